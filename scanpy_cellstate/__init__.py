@@ -1,0 +1,1 @@
+"""Cell-cycle phase and developmental potential for every cell."""

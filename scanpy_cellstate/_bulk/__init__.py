@@ -1,0 +1,1 @@
+"""Signature, deconvolution and survival numerics on plain arrays."""

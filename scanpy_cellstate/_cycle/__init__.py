@@ -1,0 +1,1 @@
+"""Cell-cycle numerics on plain arrays."""

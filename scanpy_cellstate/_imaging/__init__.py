@@ -1,0 +1,1 @@
+"""Image and reporter numerics on plain arrays."""

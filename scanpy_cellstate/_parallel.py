@@ -1,0 +1,98 @@
+"""Threads and progress bars for long work."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 8
+"""Each thread holds a block of data, and past this many the memory bus is the limit."""
+
+PROGRESS_DELAY = 2.0
+"""Seconds of work before a progress bar appears."""
+
+
+def n_threads() -> int:
+    """The cores that this process may use, or ``CELLSTATE_THREADS``."""
+    if chosen := os.environ.get("CELLSTATE_THREADS"):
+        return max(1, int(chosen))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
+def progress(items: Iterable[T] | None = None, *, desc: str | None, total: int | None = None) -> Any:
+    """A progress bar for terminals and notebooks, which short work and ``desc=None`` never show."""
+    from tqdm.auto import tqdm
+
+    return tqdm(items, desc=desc, total=total, delay=PROGRESS_DELAY, leave=False, disable=desc is None)
+
+
+def thread_map(func: Callable[[T], R], items: Sequence[T], *, desc: str | None = None) -> Iterator[R]:
+    """Yield ``func(item)`` in order, computed by threads that stay a bounded number of items ahead."""
+    workers = min(n_threads(), len(items))
+    with progress(desc=desc, total=len(items)) as bar:
+        for result in map(func, items) if workers < 2 else _pooled(func, items, workers):
+            bar.update()
+            yield result
+
+
+def _pooled(func: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
+    pending: deque[Future[R]] = deque()
+    with serial_blas(), ThreadPoolExecutor(workers) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(func, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process, so concurrent calls share one limit."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.restore = ExitStack()
+
+
+_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.reset)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, so that its threads do not compete with ours."""
+    with _limit.lock:
+        if _limit.users == 0:
+            _limit.restore.enter_context(_blas().limit(limits=1))
+        _limit.users += 1
+    try:
+        yield
+    finally:
+        with _limit.lock:
+            _limit.users -= 1
+            if _limit.users == 0:
+                _limit.restore.close()

@@ -1,0 +1,1 @@
+"""Developmental-potential numerics on plain arrays."""
