@@ -160,7 +160,7 @@ def _angles(phase: ArrayLike, truth: ArrayLike) -> tuple[np.ndarray, np.ndarray,
     table = _table(phase=phase, truth=truth)
     ours, theirs = _numbers(table["phase"]), _numbers(table["truth"])
     for name, angles in (("phase", ours), ("truth", theirs)):
-        if (np.abs(angles) > 2 * _TURN).any():
+        if (np.abs(angles) > 3 * _TURN).any():
             raise ValueError(
                 f"{name} reaches {np.nanmax(np.abs(angles)):.4g}, so it is not in radians. "
                 "Convert it, for instance with numpy.deg2rad."
