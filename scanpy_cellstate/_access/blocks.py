@@ -90,7 +90,7 @@ class BlockReader:
         sizes = np.where(counted & self.library_in_counts, sizes, sizes / units)
         if not (sizes >= 0.99 * totals)[totals > 0].all():
             raise ValueError(
-                f"library_size_key is missing for some cells, or smaller than their sum in adata.{self.name}. "
+                f"library_size_key is missing for some cells, or less than their sum in adata.{self.name}. "
                 "It must hold each cell's total over the whole transcriptome, and not a logarithm or a size "
                 "factor. Leave it out if the object has all its genes."
             )

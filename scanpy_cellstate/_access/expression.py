@@ -67,7 +67,7 @@ class Expression:
             raise ValueError(
                 f"Only {found.sum()} of the {len(wanted)} genes of {what} are in adata.{self.stored.name}, "
                 f"and it needs {at_least}. Missing, for example: {', '.join(missing[:5]) or 'none'}. Your "
-                f"genes are named like: {', '.join(self._names.given[:5])}. Use an object with all its genes; "
+                f"genes are named like: {', '.join(self._names.given[:5])}. Use an object with all genes; "
                 "pass gene_symbols= if a column of var has the names, or gene_map= (your names to human "
                 "symbols) for a species other than human, mouse, zebrafish and chicken."
             )

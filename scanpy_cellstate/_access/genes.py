@@ -99,7 +99,7 @@ def _resolve(given: list[str], mapping: dict[str, str], column: str | None) -> G
     bare = [name if name.isalnum() else _DECORATION.sub("", name) for name in own]
     keys = [gene_id or name for gene_id, name in zip(ids, bare, strict=True)]
     species = _species(keys, given)
-    gene = np.array(own, dtype=object)
+    gene = np.array(keys, dtype=object)
     tier = np.full(len(own), UNKNOWN)
 
     def fill(form: Callable[[int], str], among: Iterable[str], worst: int) -> None:
@@ -119,7 +119,9 @@ def _resolve(given: list[str], mapping: dict[str, str], column: str | None) -> G
     fill(ids.__getitem__, [species, *(other for other in SPECIES if other != species)], CURRENT)
     fill(bare.__getitem__, [species], ALIAS)
     fill(bare.__getitem__, others, PREVIOUS)
-    fill(lambda i: _undo_make_names(bare[i]), [species, *others], PREVIOUS)
+    # R writes HLA-A as HLA.A, and 2810417H13Rik as X2810417H13Rik.
+    fill(lambda i: bare[i].replace(".", "-") if "." in bare[i] else "", [species, *others], PREVIOUS)
+    fill(lambda i: bare[i].removeprefix("X") if bare[i].endswith("RIK") else "", ["mouse"], ALIAS)
     if species == "zebrafish":  # Its duplicated genes are named like hmgb2a and hmgb2b.
         fill(lambda i: bare[i][:-1] if bare[i].endswith(("A", "B")) else "", ["human"], CURRENT)
 
@@ -127,26 +129,17 @@ def _resolve(given: list[str], mapping: dict[str, str], column: str | None) -> G
     for loose, firm in (tier == ALIAS, tier < ALIAS), (tier > MAPPED, tier == MAPPED):
         taken = set(gene[firm])
         for i in np.flatnonzero(loose).tolist() if taken else ():
-            if gene[i] in taken and (tier[i] == ALIAS or own[i] != gene[i]):
-                gene[i], tier[i] = own[i], UNKNOWN
+            if gene[i] in taken and (tier[i] == ALIAS or keys[i] != gene[i]):
+                gene[i], tier[i] = keys[i], UNKNOWN
 
     # CDK1-1 or CDK1.1 beside CDK1 is a duplicate that was made unique.
     known = {own[i]: i for i in np.flatnonzero(tier < UNKNOWN).tolist()}
     for i in np.flatnonzero(tier == UNKNOWN).tolist():
         if (first := known.get(_MADE_UNIQUE.sub("", own[i]))) is not None:
             gene[i] = gene[first]
-        elif ids[i]:
-            gene[i] = ids[i]
     n_known = len(set(gene[tier < UNKNOWN]))
     recognised = np.isin(tier, (CURRENT, PREVIOUS)).sum() > len(own) / 20
     return GeneNames(gene, given, species if recognised else "unknown", n_known, column)
-
-
-def _undo_make_names(name: str) -> str:
-    """R writes HLA-A as HLA.A, and 2810417H13Rik as X2810417H13Rik."""
-    if name[:1] == "X" and name[1:2].isdigit():
-        return name[1:]
-    return name.replace(".", "-") if "." in name else ""
 
 
 def _species(keys: list[str], given: list[str]) -> str:
@@ -155,6 +148,6 @@ def _species(keys: list[str], given: list[str]) -> str:
     keys, given = sorted(keys)[::step], given[::step]
     known = np.array([look_up(keys, species).tier < UNKNOWN for species in SPECIES])
     votes = known[:, known.sum(axis=0) == 1].sum(axis=1)
-    if votes.max() > max(2, known.any(axis=0).sum() / 50):
+    if votes.max() > max(2, known.any(axis=0).sum() / 200):
         return SPECIES[votes.argmax()]
     return "mouse" if sum(name != name.upper() for name in given) > len(given) / 2 else "human"

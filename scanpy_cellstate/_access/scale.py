@@ -138,7 +138,7 @@ def _has_unit_variance(cells: sparse.csr_matrix) -> bool:
 
 def _likeliest_scale(cells: sparse.csr_matrix) -> Scale:
     """Without proof, the scale that makes the cells look most like transcriptomes."""
-    if cells.data.min() > 2 and cells.nnz == np.prod(cells.shape):  # Array intensities, by convention.
+    if cells.nnz > 0.9 * np.prod(cells.shape) and cells.data.max() > 12:  # Bulk samples, by convention.
         return Scale("log", 2.0, guessed=True)
     for log_base in _LOG_BASES:  # Totals that were equal before some genes were dropped.
         below, at, above = (_spread_of_totals(cells, log_base**power) for power in (0.75, 1, 1.33))
