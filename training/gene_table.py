@@ -6,6 +6,7 @@ CELLSTATE_DATA=... python training/gene_table.py
 import os
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 
@@ -51,7 +52,17 @@ def entries(*tiers: tuple[int, pd.Series]) -> pd.DataFrame:
     return table[usable].dropna().drop_duplicates("name").sort_values("name")
 
 
-def build(folder: Path) -> dict[str, np.ndarray]:
+def retired_ids(data: Path, table: pd.DataFrame, prefix: str) -> pd.Series:
+    """The gene of each id of an older Ensembl release, from data sets that have both ids and symbols."""
+    pairs = pd.concat(ad.read_h5ad(file).var.get("symbol") for file in sorted(data.glob("*/*.h5ad"))).dropna()
+    ids = pairs.index.str.extract(rf"({prefix}\d{{11}})", expand=False)
+    gene_of = table[table["tier"] <= PREVIOUS].set_index("name")["gene"]
+    genes = pd.Series(pairs.astype(str).str.upper().map(gene_of).to_numpy(), index=ids)
+    return genes[ids.notna() & ~ids.isin(table["name"])].dropna()
+
+
+def build(data: Path) -> dict[str, np.ndarray]:
+    folder = data / "genes"
     human, mouse = read(folder, "human_genes"), read(folder, "mouse_genes")
     human["gene"] = human["symbol"]
     mouse["gene"] = mouse_to_human(mouse, human, read(folder, "orthologs_human_mouse_one2one"))
@@ -68,6 +79,9 @@ def build(folder: Path) -> dict[str, np.ndarray]:
         ),
         "mouse": entries(*current(mouse, "ensembl_id"), (PREVIOUS, renamed), (ALIAS, mouse_aliases)),
     }
+    for species, prefix in ("human", "ENSG"), ("mouse", "ENSMUSG"):
+        retired = entries((CURRENT, retired_ids(data, tables[species], prefix)))
+        tables[species] = pd.concat([tables[species], retired]).sort_values("name")
     today = tables["human"].set_index("name")["gene"]
     for species, genes in read(folder, "orthologs_human_zebrafish_chicken").groupby("species"):
         gene = genes["human_ensembl"].map(today).fillna(genes["human_symbol"].map(today))
@@ -83,4 +97,4 @@ def build(folder: Path) -> dict[str, np.ndarray]:
 
 
 if __name__ == "__main__":
-    np.savez_compressed(TABLE_PATH, **build(Path(os.environ["CELLSTATE_DATA"], "genes")))
+    np.savez_compressed(TABLE_PATH, **build(Path(os.environ["CELLSTATE_DATA"])))

@@ -6,7 +6,7 @@ so that a model trained on any species finds its genes again.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,17 +58,21 @@ def name_genes(var: Any, *, gene_symbols: str | None, gene_map: "GeneMap | None"
                 "Leave it out to have the names found."
             )
         return _resolve(_column_names(var, gene_symbols), mapping, gene_symbols)
-    best = _resolve([str(name) for name in var.index], mapping, None)
-    if best.n_known >= len(var.index) / 2:
+    index = _resolve([str(name) for name in var.index], mapping, None)
+    lost_ids = np.array([_ENSEMBL.fullmatch(name) is not None for name in index.canonical], dtype=bool)
+    if index.n_known >= len(var.index) / 2 and not lost_ids.any():
+        return index
+    columns = [column for column in var.columns if var[column].dtype.kind in "OUST"]
+    options = [_resolve(_column_names(var, column), mapping, column) for column in columns]
+    best = max(options, key=lambda names: names.n_known, default=index)
+    # A column must name many genes: any list of names from another species has some chance matches.
+    if best.n_known <= min(len(var.index) / 5, len(mapping) / 2 or np.inf):
+        return index
+    if best.n_known > 1.5 * index.n_known:
         return best
-    # A column must be clearly better: any list of names from another species has some chance matches.
-    needed = max(1.5 * best.n_known, min(len(var.index) / 5, len(mapping) / 2 or np.inf))
-    for column in var.columns:
-        if var[column].dtype.kind in "OUST":
-            names = _resolve(_column_names(var, column), mapping, column)
-            if names.n_known > max(needed, best.n_known):
-                best = names
-    return best
+    # Ids of another Ensembl release go by the symbol beside them.
+    lost_ids &= ~pd.Index(best.canonical).isin(index.canonical)
+    return replace(index, canonical=np.where(lost_ids, best.canonical, index.canonical))
 
 
 def _column_names(var: Any, column: str) -> list[str]:

@@ -68,6 +68,9 @@ def detect_scale(
     for base in _candidate_bases(cells, marked_base) if may_be_log else ():
         if _is_linear(cells, base):
             return Scale("log", base)
+    doubling = [base for base in (None, *(_LOG_BASES if may_be_log else ())) if _levels_double(cells, base)]
+    if len(doubling) == 1:
+        return Scale("linear" if doubling[0] is None else "log", doubling[0])
     if marked_scaled or _has_unit_variance(cells):
         return Scale("scaled")
     if not may_be_log:
@@ -98,16 +101,28 @@ def _is_linear(cells: sparse.csr_matrix, base: float | None) -> bool:
     return varied and _spread_of_totals(cells, base) < 1e-3
 
 
+def _lowest_levels(cells: sparse.csr_matrix) -> np.ndarray:
+    """The two smallest values of some cells, which in counts are 1 and 2."""
+    levels = [np.unique(row.data)[:2] for row in cells[:: max(1, cells.shape[0] // 16)]]
+    return np.array([pair for pair in levels if len(pair) == 2], dtype=float).reshape(-1, 2)
+
+
+def _levels_double(cells: sparse.csr_matrix, base: float | None) -> bool:
+    """A looser sign of counts than :func:`_is_linear`, for values that were rounded to a few decimals."""
+    first, second = undo_log(_lowest_levels(cells), base).T
+    return len(first) >= 8 and first.std() > 0 and bool((np.abs(second / first - 2) < 0.04).mean() > 0.7)
+
+
 def _candidate_bases(cells: sparse.csr_matrix, marked_base: float | None) -> Iterator[float]:
     yield from _LOG_BASES if marked_base is None else (marked_base, *_LOG_BASES)
     from scipy.optimize import brentq, minimize_scalar
 
     # The base in which a cell's second level is twice its first.
     roots = []
-    for levels in (np.unique(row.data)[:2].astype(float) for row in cells[:15]):
+    for levels in _lowest_levels(cells):
 
         def excess(log_base: float, levels: np.ndarray = levels) -> float:
-            return np.expm1(log_base * levels[-1]) / np.expm1(log_base * levels[0]) - 2
+            return np.expm1(log_base * levels[1]) / np.expm1(log_base * levels[0]) - 2
 
         if excess(0.1) < 0 < excess(5):
             roots.append(brentq(excess, 0.1, 5))

@@ -112,6 +112,13 @@ class StoredMatrix:
             return csr(
                 matrix.data[span], matrix.indices[span], matrix.indptr[start : stop + 1] - span.start, shape
             )
+        if sparse.issparse(matrix) and matrix.format == "csr":  # SciPy may first convert all the indices.
+            spans = [slice(*ends) for ends in matrix.indptr[rows[:, None] + [0, 1]].tolist()]
+            data, indices = (
+                np.concatenate([part[span] for span in spans]) for part in (matrix.data, matrix.indices)
+            )
+            indptr = np.cumsum([0, *(span.stop - span.start for span in spans)])
+            return csr(data, indices, indptr, (len(rows), self.shape[1]))
         if sparse.issparse(matrix) and matrix.format == "csc" and matrix.has_sorted_indices:
             entries, indptr = csc_entries(matrix.indices, matrix.indptr, start, stop)
             part = sparse.csc_matrix((matrix.data[entries], matrix.indices[entries] - start, indptr), shape)

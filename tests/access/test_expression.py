@@ -144,3 +144,11 @@ def test_a_failed_write_adds_nothing():
     with pytest.raises(ValueError, match="without '/'"):
         write_results(adata, obs={"new": np.zeros(3), "a/b": np.zeros(3)})
     pd.testing.assert_frame_equal(adata.obs, before)
+
+
+@pytest.mark.parametrize("base", [2, np.e, 10])
+def test_the_base_of_rounded_logarithms(plain_cells, base):
+    adata = normalised(plain_cells[:, :700], 1e3, base)
+    adata.X.data = adata.X.data.round(3)
+    scale = read_expression(adata[:, :500]).scale
+    assert (scale.base, scale.guessed) == (base, False)

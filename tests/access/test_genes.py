@@ -85,3 +85,10 @@ def test_too_few_matches_gives_the_count_and_examples():
         read_expression(adata).select(["CDK1", "TOP2A", "PLK1"], at_least=2, what="a model")
     with pytest.raises(KeyError, match="not a column of var"):
         read_expression(adata, gene_symbols="symbol")
+
+
+def test_ids_of_other_releases():
+    assert canonical_genes(["ENSG00000198518"])[0] == "H4C5"
+    ids = ["ENSG00000170312", "ENSG00000131747", "ENSG00000999999"]
+    var = pd.DataFrame({"name": ["CDK1", "TOP2A", "PLK1"]}, index=ids)
+    assert list(canonical_genes(var)) == ["CDK1", "TOP2A", "PLK1"]
