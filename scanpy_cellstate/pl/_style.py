@@ -45,6 +45,8 @@ PHASE_CMAP = LinearSegmentedColormap.from_list(
 """Cyclic, and never grey. Lightness and blue-yellow each turn once, so it needs no red-green vision."""
 DIVERGING_CMAP = "RdBu_r"
 
+PAD = 0.07
+"""Inches round each panel and its labels."""
 MAX_GROUPS = 200
 """More groups than this cannot be told apart in any figure, and mostly mean a column of cell names."""
 
@@ -57,7 +59,7 @@ def panels(
     n: int = 1,
     *,
     ncols: int = 4,
-    width: float = 1.0,
+    width: float | Sequence[float] = 1.0,
     height: float = 1.0,
     sharex: bool = False,
     sharey: bool = False,
@@ -70,19 +72,21 @@ def panels(
         return given
 
     import matplotlib.pyplot as plt
-    from matplotlib.figure import SubplotParams
 
     from ._figure import PaperFigure
 
+    check_count(ncols, "ncols", at_most=MAX_GROUPS)
     ncols = min(n, ncols)
     nrows = -(-n // ncols)
+    widths = np.broadcast_to(width, ncols).tolist()
     figure = plt.figure(
         FigureClass=PaperFigure,
-        figsize=(ncols * width * unit(), nrows * height * unit()),
-        subplotpars=SubplotParams(0, 0, 1, 1, 0, 0),
+        figsize=(sum(widths) * unit(), nrows * height * unit()),
         layout="constrained",
     )
-    axes = list(figure.subplots(nrows, ncols, squeeze=False, sharex=sharex, sharey=sharey).flat)
+    figure.subplotpars.update(0, 0, 1, 1, 0, 0)  # Until finish(), the panels have their final sizes.
+    grid = figure.subplots(nrows, ncols, squeeze=False, sharex=sharex, sharey=sharey, width_ratios=widths)
+    axes = list(grid.flat)
     for spare in axes[n:]:
         spare.remove()
     for new in axes[:n]:
@@ -101,9 +105,10 @@ def unit() -> float:
     return 0.75 * min(mpl.rcParams["figure.figsize"])
 
 
-def room_for(n_labels: int, *, at_least: float = 0.5) -> float:
+def room_for(n_labels: float, *, at_least: float = 0.5) -> float:
     """The ``width`` or ``height`` of a panel that has this many tick labels side by side."""
-    return max(at_least, n_labels * 1.5 * points("xtick.labelsize") / 72 / unit())
+    lines = min(n_labels, 6 + 0.75 * n_labels)  # Many labels are set closer, and smaller.
+    return max(at_least, lines * 1.5 * points("xtick.labelsize") / 72 / unit())
 
 
 def finish(axes: T, *, ax: object, show: bool | None) -> T:
@@ -123,23 +128,36 @@ def finish(axes: T, *, ax: object, show: bool | None) -> T:
 
 
 def _grow(axes: list[Axes]) -> None:
-    """Add the room that labels and keys need, so that they never squeeze the data."""
+    """Add the room that labels and keys need, so that they never squeeze the data.
+
+    The panels are also put in their places: from any other start, constrained layout cuts off the keys of
+    axes with a fixed aspect.
+    """
     figure: Any = axes[0].figure
-    margins: dict[tuple[str, int], float] = {}
-    for ax in axes:
+    specs: list[Any] = [ax.get_subplotspec() for ax in axes]
+    nrows, ncols = specs[0].get_gridspec().get_geometry()
+    # Inches before, of and after each column (from the left) and each row (from the bottom).
+    columns, rows = np.zeros((ncols, 3)), np.zeros((nrows, 3))
+    places = [(spec.colspan.start, nrows - 1 - spec.rowspan.start) for spec in specs]
+    for ax, (column, row) in zip(axes, places, strict=True):
         outer: Any = ax.get_tightbbox(for_layout_only=True)
-        spec: Any = ax.get_subplotspec()
         inner = ax.get_position(original=True).transformed(figure.transFigure)
-        row, column = spec.rowspan.start, spec.colspan.start
-        for side, over in (
-            (("left", column), inner.x0 - outer.x0),
-            (("right", column), outer.x1 - inner.x1),
-            (("bottom", row), inner.y0 - outer.y0),
-            (("top", row), outer.y1 - inner.y1),
-        ):
-            margins[side] = max(margins.get(side, 0), max(over, 0) / figure.dpi + 0.06)
-    wider = sum(inches for (side, _), inches in margins.items() if side in ("left", "right"))
-    figure.set_size_inches(figure.get_size_inches() + np.array([wider, sum(margins.values()) - wider]))
+        parts = np.array([inner.min - outer.min, inner.size, outer.max - inner.max]) / figure.dpi
+        columns[column], rows[row] = np.maximum([columns[column], rows[row]], parts.T)
+    edges = [np.cumsum(parts + np.array([PAD, 0, PAD])).reshape(-1, 3) for parts in (columns, rows)]
+    width, height = edges[0][-1, -1], edges[1][-1, -1]
+    figure.set_size_inches(width, height)
+    figure.get_layout_engine().set(w_pad=PAD, h_pad=PAD, wspace=0, hspace=0)
+    for ax, (column, row) in zip(axes, places, strict=True):
+        (left, right, _), (bottom, top, _) = edges[0][column] / width, edges[1][row] / height
+        ax.set_position((left, bottom, right - left, top - bottom))
+        ax.set_in_layout(True)
+
+
+def check_count(value: int, name: str, *, at_most: int) -> None:
+    """Refuse a number of genes or panels that cannot be drawn."""
+    if not 1 <= value <= at_most:
+        raise ValueError(f"{name} is {value}, and this plot takes 1 to {at_most}.")
 
 
 def size_in_points(ax: Axes) -> np.ndarray:
@@ -243,6 +261,16 @@ def groups_of(
     return codes[groups.codes], [labels[i] for i in used], [colors[i] for i in used]
 
 
+def groups_or_all(adata: AnnData, key: str | None) -> tuple[np.ndarray, list[str], list[str]]:
+    """:func:`groups_of`, where ``None`` is one group of all cells."""
+    if key is None:
+        return np.zeros(adata.n_obs, dtype=int), ["All"], palette(1)
+    codes, labels, colors = groups_of(adata, key)
+    if not labels:
+        raise ValueError(f"adata.obs[{key!r}] has no value for any cell. Name another column.")
+    return codes, labels, colors
+
+
 # Points
 
 
@@ -318,8 +346,9 @@ def legend(
 def colorbar(ax: Axes, mappable: ScalarMappable, label: object, **kwargs: Any) -> Colorbar:
     """A slim colour bar that takes no room from the axes."""
     bar = ax.figure.colorbar(mappable, cax=ax.inset_axes((1.04, 0.2, 0.04, 0.6)), **kwargs)
-    bar.set_label(plain(label, wrap=28), fontsize=points("legend.fontsize"))
-    bar.ax.tick_params(labelsize=0.9 * points("legend.fontsize"), length=2)
+    size = points("legend.fontsize")
+    bar.set_label(plain(label, wrap=max(14, int(size_in_points(ax)[1] / (0.58 * size)))), fontsize=size)
+    bar.ax.tick_params(labelsize=0.9 * size, length=2)
     bar.ax.spines[:].set_visible(False)
     return bar
 

@@ -1,0 +1,123 @@
+"""What the plots read from an object: results, and the expression and names of genes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._access import Block, canonical_genes, check_adata, in_memory, obs_column, obs_numbers, read_expression
+from . import _style as style
+
+_DEFAULT_KEYS = {"cell_cycle_phase": "cell_cycle", "cyclic_trends": "cyclic"}
+
+
+def call(tool: str, key: str) -> str:
+    """The call of a tool that writes its results under ``key``."""
+    if key == "fucci":
+        return "cs.tl.fucci_phase(adata)"
+    return f"cs.tl.{tool}(adata{'' if key == _DEFAULT_KEYS.get(tool, tool) else f', key_added={key!r}'})"
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """The cells' places in the cycle."""
+
+    phase: np.ndarray
+    """In [0, 2π), or NaN."""
+    resting: np.ndarray
+    starts: dict[str, float]
+
+    @property
+    def cycling(self) -> np.ndarray:
+        """The phase, with NaN for resting cells."""
+        return np.where(self.resting, np.nan, self.phase)
+
+
+def read_cycle(adata: AnnData, key: str) -> Cycle:
+    """The results of the phase tool that ran with ``key_added=key``."""
+    return read_phase(adata, f"{key}_phase", made_by=call("cell_cycle_phase", key))
+
+
+def read_phase(adata: AnnData, column: str, *, made_by: str | None = None) -> Cycle:
+    """Any column of angles, with the stages that a tool stored beside it."""
+    check_adata(adata)
+    phase = obs_numbers(adata, column, made_by=made_by)
+    if np.nanmax(np.abs(phase), initial=0) > 2 * style.TAU:
+        raise ValueError(f"adata.obs[{column!r}] is not in radians. Convert it, as with numpy.deg2rad.")
+    key = column.removesuffix("_phase")
+    resting = np.zeros(adata.n_obs, dtype=bool)
+    if f"{key}_stage" in adata.obs.columns:
+        resting = obs_column(adata, f"{key}_stage").isin(["G0"]).to_numpy()
+    return Cycle(phase % style.TAU, resting, style.stage_starts(adata, key))
+
+
+def read_potential(adata: AnnData, key: str) -> np.ndarray:
+    """The score of the potential tool that ran with ``key_added=key``."""
+    check_adata(adata)
+    potential = obs_numbers(adata, key, made_by=call("developmental_potential", key))
+    if np.isnan(potential).all():
+        raise ValueError(f"adata.obs[{key!r}] is NaN for every cell, so there is nothing to draw.")
+    return potential
+
+
+def potential_label(key: str) -> str:
+    """The default key in words; a user's own as it is."""
+    return "Developmental potential" if key == "developmental_potential" else key
+
+
+def var_numbers(adata: AnnData, column: str, *, made_by: str) -> np.ndarray:
+    """A column that a tool wrote into ``var``."""
+    if column not in adata.var.columns:
+        raise KeyError(f"{column!r} is not a column of adata.var. Run {made_by} first.")
+    return in_memory(adata.var, column).to_numpy(dtype=float, na_value=np.nan)
+
+
+def gene_labels(adata: AnnData, rows: np.ndarray, gene_symbols: str | None = None) -> list[str]:
+    """Names of some rows of ``var`` that a reader knows: the user's own, unless those are ids or numbers."""
+    names = adata.var_names if gene_symbols is None else in_memory(adata.var, gene_symbols)
+    labels = pd.Series(np.asarray(names)[rows]).map(str)
+    opaque = labels.str.contains(r"ENS[A-Z]*G\d{6}|^\d+$|^nan$|^<NA>$")
+    if opaque.any():
+        labels = labels.mask(opaque, canonical_genes(adata.var)[rows])
+    return list(labels)
+
+
+def gene_rows(adata: AnnData, genes: Sequence[str], gene_symbols: str | None = None) -> np.ndarray:
+    """The row of ``var`` of each gene, by its name there or by any name of the same gene; -1 if none."""
+    rows = _first_places(adata.var_names, genes)
+    if (rows < 0).any():
+        known = canonical_genes(adata.var, gene_symbols=gene_symbols)
+        rows = np.where(rows < 0, _first_places(known, canonical_genes(genes)), rows)
+    return rows
+
+
+def _first_places(names: Any, wanted: Any) -> np.ndarray:
+    places = pd.Series(np.arange(len(names)), index=pd.Index(names, dtype=object))
+    return (
+        places[~places.index.duplicated()].reindex(pd.Index(wanted, dtype=object), fill_value=-1).to_numpy()
+    )
+
+
+def gene_expression(adata: AnnData, genes: Sequence[str], **source: Any) -> np.ndarray:
+    """Cells by genes of ``log1p(1e4 * count / total)``, from the matrix that a tool would choose."""
+    expr = read_expression(adata, **source)
+    measured = expr.select()
+    rows = gene_rows(adata, genes, source.get("gene_symbols"))
+    own = expr.to_var(measured, measured.genes.astype(object), None)
+    names = np.where(rows >= 0, np.append(own, None)[rows], canonical_genes(genes))
+    wanted = pd.Index(names, dtype=object)
+    if missing := [gene for gene, found in zip(genes, wanted.isin(expr.genes), strict=True) if not found]:
+        raise KeyError(
+            f"{', '.join(map(repr, missing))} is neither a column of adata.obs nor a gene of "
+            f"adata.{expr.stored.name}. Check the spelling, or pass gene_symbols= if var has the names."
+        )
+    selection = expr.select(wanted.unique())
+    values = np.concatenate(expr.map(_lognorm, selection, desc="Reading genes"))
+    return values[:, wanted.unique().get_indexer(wanted)]
+
+
+def _lognorm(block: Block) -> np.ndarray:
+    return np.where(block.totals[:, None] > 0, block.lognorm().toarray(), np.nan)
