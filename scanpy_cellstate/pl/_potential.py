@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from .._access import obs_column
+from .._access import obs_column, read_expression
 from . import _style as style
 from ._data import call, gene_labels, potential_label, read_potential, var_numbers
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.axes import Axes
+
+    from .._access import GeneMap
+    from ..tl._gene_weights import GeneWeights
 
 FEW = 10
 """A group with fewer cells is drawn as points, since it has no density to speak of."""
@@ -65,12 +68,16 @@ def potential_genes(
     adata: AnnData,
     n_genes: int = 10,
     *,
+    by: Literal["contribution", "weight"] = "contribution",
     key: str = "developmental_potential",
+    layer: str | None = None,
+    use_raw: bool | None = None,
     gene_symbols: str | None = None,
+    gene_map: GeneMap | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes:
-    """The genes that weigh most for and against the score.
+    """The genes that drive the score: those of high potential to the right, and of low to the left.
 
     Parameters
     ----------
@@ -78,9 +85,10 @@ def potential_genes(
         Cells after :func:`~scanpy_cellstate.tl.developmental_potential`.
     n_genes
         How many to show at each end.
-    gene_symbols
-        The column of ``var`` with the names to show.
-    key, ax, show
+    by
+        ``"contribution"`` is a gene's weight times its covariance with the score (in up to 2,000 of the
+        cells), so a gene that does not vary here counts for nothing. ``"weight"`` is the stored weight.
+    key, layer, use_raw, gene_symbols, gene_map, ax, show
         As in :func:`cell_cycle_phase`.
 
     Returns
@@ -95,9 +103,43 @@ def potential_genes(
     >>> ax = cs.pl.potential_genes(adata)
     """
     weights = var_numbers(adata, f"{key}_weight", made_by=call("developmental_potential", key))
-    rows = _extremes(weights, n_genes)
-    axes = _gene_bars(weights[rows], gene_labels(adata, rows, gene_symbols), "Weight in the score", ax)
+    if by not in ("contribution", "weight"):
+        raise ValueError(f"by={by!r} is neither 'contribution' nor 'weight'.")
+    rows, label = _extremes(weights, n_genes), "Weight"
+    if by == "contribution":
+        source = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "gene_map": gene_map}
+        weights = _contributions(adata, weights, read_potential(adata, key), source)
+        rows, label = _extremes(weights, n_genes), "Relative contribution"
+    axes = _gene_bars(weights[rows], gene_labels(adata, rows, gene_symbols), label, ax)
     return style.finish(axes, ax=ax, show=show)
+
+
+def train_gene_weights(
+    weights: GeneWeights, n_genes: int = 10, *, ax: Axes | None = None, show: bool | None = None
+) -> Axes:
+    """The highest and lowest of trained weights. Genes with a positive one fall with time.
+
+    Parameters
+    ----------
+    weights
+        What :func:`~scanpy_cellstate.tl.train_gene_weights` returned.
+    n_genes, ax, show
+        As in :func:`potential_genes`.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scanpy_cellstate as cs
+    >>> ax = cs.pl.train_gene_weights(cs.tl.GeneWeights.load())
+    """
+    table = getattr(weights, "weights", None)
+    if not isinstance(table, pd.Series):
+        raise TypeError(f"Pass what cs.tl.train_gene_weights returns, not {type(weights).__name__}.")
+    top = table.iloc[_extremes(table.to_numpy(), n_genes)]
+    return style.finish(_gene_bars(top.to_numpy(), list(top.index), "Weight", ax), ax=ax, show=show)
 
 
 def ranked_groups(
@@ -146,6 +188,21 @@ def _density(values: np.ndarray, iqr: float) -> tuple[np.ndarray, np.ndarray]:
     width = min(values.std(), iqr / 1.34 or np.inf) * len(values) ** -0.2
     density = gaussian_filter1d(counts.astype(float), max(width / (edges[1] - edges[0]), 1))
     return np.linspace(edges[0], edges[-1], 200), density / density.max()
+
+
+def _contributions(adata: AnnData, weights: np.ndarray, potential: np.ndarray, source: Any) -> np.ndarray:
+    """Each gene's part in the spread of the score, as a share of the greatest, with the sign of its weight."""
+    expr = read_expression(adata, **source)
+    genes, scored = expr.select(), np.flatnonzero(np.isfinite(potential))
+    cells = expr.take(np.random.default_rng(0).permutation(scored)[:2000], genes)
+    score = potential[cells.rows] - potential[cells.rows].mean()
+    covariance = expr.to_var(genes, cells.lognorm().T @ score, np.nan)
+    if np.nanmax(weights) > np.nanmin(weights):  # A score contrasts high weights with low ones.
+        weights = weights - np.nanmean(weights)
+    parts = np.nan_to_num(weights * covariance).clip(0)
+    if not parts.any():
+        raise ValueError("The score does not vary with any gene in these cells. Pass by='weight'.")
+    return np.sign(weights) * parts / parts.max()
 
 
 def _extremes(weights: np.ndarray, n_genes: int) -> np.ndarray:
