@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from .._access import GeneMap
 
-CENTRE, ROSE, RING, ARCS = 0.27, (0.42, 0.7), (0.74, 0.99), (1.03, 1.09)
+CENTRE, ROSE, RING, ARCS = 0.25, (0.42, 0.7), (0.74, 0.99), (1.03, 1.09)
 """The radii of the resting cells, the histogram, the cycling cells and the stages."""
 VIEW = (1.38, 1.3)
 """Half the width and height of a circle with its labels."""
@@ -158,7 +158,7 @@ def draw_circle(
         share = n_resting / np.isfinite(angle).sum()
         text = f"G0 {'<1%' if share < 0.005 else '>99%' if 0.995 <= share < 1 else f'{share:.0%}'}"
         font = min(style.points("legend.fontsize"), style.size_in_points(ax).min() / 27)
-        ax.text(0, -CENTRE - 0.07, text, ha="center", va="center", fontsize=font)
+        ax.text(0, -CENTRE - 0.08, text, ha="center", va="center", fontsize=font)
     x, y = on_circle(angle, radius)
     coloring.draw(ax, x, y, 0.6 * style.point_size(ax, len(x)) + 0.5 if size is None else size)
     _stage_arcs(ax, cycle.starts)
@@ -176,7 +176,7 @@ def draw_joint(
     """The joint view without its key."""
     from matplotlib.ticker import MaxNLocator
 
-    locator = MaxNLocator(3, steps=[1, 2, 2.5, 5, 10])
+    locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
     low, high = locator.nonsingular(np.nanmin(potential), np.nanmax(potential))
     ticks = np.array([tick for tick in locator.tick_values(low, high) if low <= tick <= high])
 
@@ -198,8 +198,9 @@ def draw_joint(
     if cycle.resting.any():
         ax.text(sum(STRIP) / 2, HUB - 0.08, "G0", ha="center", va="top", fontsize=_stage_font(ax))
     ax.set_xlim(left=left)
+    digits = max(len(np.format_float_positional(tick).partition(".")[2]) for tick in ticks.round(10))
     ax.set_yticks(
-        to_radius(ticks), [f"{tick + 0:g}".replace("-", "−") for tick in ticks.round(10)], fontsize=font
+        to_radius(ticks), [f"{tick:z.{digits}f}".replace("-", "−") for tick in ticks], fontsize=font
     )
     ax.spines["left"].set(visible=True, bounds=(HUB, RING[1]))
     ax.set_ylabel(
@@ -243,8 +244,7 @@ def _stage_arcs(ax: Axes, starts: dict[str, float]) -> None:
         ax.add_patch(_sector(0, TAU, ARCS[0], ARCS[0] + 0.01, facecolor=style.INK, linewidth=0))
         labels = {"0": 0, "π/2": TAU / 4, "π": TAU / 2, "3π/2": 3 * TAU / 4}
     for text, angle in labels.items():
-        radius = ARCS[1] + 0.11 + 0.035 * (len(text) - 1) * abs(np.sin(angle))
-        ax.text(*on_circle(angle, radius), text, ha="center", va="center", fontsize=_stage_font(ax))
+        style.label_rim(ax, text, angle, ARCS[1], _stage_font(ax))
     style.bare(ax)
     ax.set(xlim=(-VIEW[0], VIEW[0]), ylim=(-VIEW[1], VIEW[1]))
 

@@ -58,14 +58,21 @@ def by_phase(cycle: Cycle, *, wheel: bool = True) -> Coloring:
 def by_number(
     values: np.ndarray, label: str, cmap: Any = None, vmin: float | None = None, vmax: float | None = None
 ) -> Coloring:
-    """A colour bar from the least value to the greatest."""
-    known = values[np.isfinite(values)]
-    low, high = (known.min(), known.max()) if len(known) else (0, 1)
+    """A colour bar from the 1st to the 99th percentile, so that a few outliers do not flatten the rest."""
+    known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    low, high = np.percentile(known, [1, 99], method="nearest")
+    if low == high:
+        low, high = known.min(), known.max()
     if low == high:
         low, high = (0, 1) if low == 0 else (low - abs(low) / 10, high + abs(high) / 10)
-    norm = Normalize(low if vmin is None else vmin, high if vmax is None else vmax)
-    colors = mpl.colormaps.get_cmap(cmap)
-    return Coloring(values, colors, norm, lambda ax: style.colorbar(ax, ScalarMappable(norm, colors), label))
+    low, high = low if vmin is None else vmin, high if vmax is None else vmax
+    if low >= high:
+        raise ValueError(f"The colour bar would run from {low:.3g} to {high:.3g}. Set vmin below vmax.")
+    scale = ScalarMappable(Normalize(low, high), mpl.colormaps.get_cmap(cmap))
+    extend = ("neither", "min", "max", "both")[int(known.min() < low) + 2 * int(known.max() > high)]
+    return Coloring(
+        values, scale.cmap, scale.norm, lambda ax: style.colorbar(ax, scale, label, extend=extend)
+    )
 
 
 def by_name(adata: AnnData, name: str, *, cmap: Any = None, **source: Any) -> Coloring:

@@ -32,7 +32,8 @@ def phase_density(
 ) -> Axes:
     """The density of each group's cycling cells along the phase, with their number.
 
-    Up to four groups share one scale; more get a row each. Every curve has the same area.
+    Up to four groups share one scale; more get a row each. Every curve has the same area. A group with
+    fewer than ten cycling cells gets a tick for each.
 
     Parameters
     ----------
@@ -179,12 +180,24 @@ def _draw_densities(
     curves = (
         np.fft.irfft(np.fft.rfft(counts) * kernels, n_bins).clip(0) * n_bins / TAU / sizes.clip(1)[:, None]
     )
+    curves[sizes < style.FEW] = 0
     curves = np.pad(curves, ((0, 0), (1, 1)), mode="wrap")
     grid = (np.arange(-1, n_bins + 1) + 0.5) * TAU / n_bins
     names = [f"{label} (n = {size:,})" for label, size in zip(labels, sizes, strict=True)]
 
     overlaid = len(labels) <= MOST_OVERLAID
-    for i in np.flatnonzero(sizes):
+    for i in np.flatnonzero(sizes < style.FEW):
+        cells = np.repeat(grid[1:-1], counts[i])
+        ax.plot(
+            cells,
+            np.full(len(cells), 0 if overlaid else i),
+            "|",
+            color=colors[i],
+            markeredgewidth=1.5,
+            clip_on=False,
+            in_layout=False,
+        )
+    for i in np.flatnonzero(sizes >= style.FEW):
         base, curve = (0, curves[i]) if overlaid else (i + 0.4, i + 0.4 - 0.95 * curves[i] / curves.max())
         ax.fill_between(grid, base, curve, color=colors[i], alpha=0.15 if overlaid else 0.7, linewidth=0)
         ax.plot(grid, curve, color=colors[i], linewidth=1.6 if overlaid else 0.8)

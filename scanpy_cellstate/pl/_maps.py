@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .._access import GeneMap
 
 SECTION_COLUMNS = ("library_id", "section", "slide", "slice")
+MOST_SPOTS = 100_000
+"""An object with more is drawn as tiles."""
 
 
 def phase_embedding(
@@ -78,7 +80,7 @@ def potential_embedding(
     basis
         A key of ``obsm``, with or without its ``X_``.
     vmin, vmax
-        The ends of the colour bar; by default, the range of the cells.
+        The ends of the colour bar; by default, the 1st and 99th percentiles.
     key, size, cmap, ax, show
         As in :func:`cell_cycle_phase`.
 
@@ -139,6 +141,8 @@ def potential_field(
     >>> cs.tl.potential_field(adata, basis="cell_cycle")
     >>> ax = cs.pl.potential_field(adata, color="cell_type")
     """
+    from matplotlib.patheffects import withStroke
+
     field = style.stored(adata, key, made_by="cs.tl.potential_field(adata)")
     if color is None:
         name = field["potential_key"]
@@ -155,14 +159,13 @@ def potential_field(
             scale_units="xy",
             scale=1,
             pivot="middle",
-            width=0.0055,
+            width=0.006,
             headwidth=4,
             headlength=4,
             headaxislength=3.6,
             minlength=0,
             color=arrow_color,
-            edgecolor="white",
-            linewidth=0.3,
+            path_effects=[withStroke(linewidth=1.1, foreground="white")],
         )
     return style.finish(axes, ax=ax, show=show)
 
@@ -336,7 +339,7 @@ def _sections(
         style.bare(panel)
         if len(rows):
             _tissue(panel, libraries.get(label, {}))
-            _spots(panel, positions[rows], coloring.of(rows), size)
+            _spots(panel, positions[rows], coloring.of(rows), size, adata.n_obs)
         if batch_key is not None:
             style.set_title(panel, label)
     coloring.add_key(axes[min(ncols, len(axes)) - 1 if ax is None else -1])
@@ -344,39 +347,48 @@ def _sections(
 
 
 def _tissue(ax: Axes, library: Mapping[str, Any]) -> None:
-    """The sharpest image that has a scale factor, stretched to the coordinates of the spots."""
+    """The sharpest image with a scale factor, in the spots' coordinates, and faded behind them."""
     for name in ("hires", "lowres", *library.get("images", {})):
         picture = library.get("images", {}).get(name)
         scale = library.get("scalefactors", {}).get(f"tissue_{name}_scalef")
         if picture is not None and scale:
             height, width = np.array(picture.shape[:2]) / scale
-            ax.imshow(np.asarray(picture), extent=(0, width, height, 0), cmap="gray")
+            ax.imshow(np.asarray(picture), extent=(0, width, height, 0), cmap="gray", alpha=0.45)
             return
 
 
-def _spots(ax: Axes, positions: np.ndarray, coloring: Coloring, diameter: float | None) -> None:
-    """Spots whose size is in the units of the tissue, in a square view with y downwards, as in an image."""
+def _spots(ax: Axes, positions: np.ndarray, coloring: Coloring, diameter: float | None, total: int) -> None:
+    """A section in a square view with y downwards, as in an image. The figure has ``total`` spots."""
     from matplotlib.collections import EllipseCollection
 
     span = np.ptp(positions, axis=0).max() or 1.0
-    many = len(positions) > 20_000
-    if diameter is None:
-        diameter = span / 250 if many else _spacing(positions, span) * 0.85
-    half = 0.53 * span + diameter
-    x, y = (positions.min(axis=0) + positions.max(axis=0)) / 2
-    if many:
-        coloring.draw(
-            ax, positions[:, 0], positions[:, 1], (diameter / 2 / half * style.size_in_points(ax).min()) ** 2
-        )
+    look: dict[str, Any] = {"norm": coloring.norm, "cmap": coloring.cmap.with_extremes(bad=style.GREY)}
+    if total > MOST_SPOTS:
+        finest = span / min(500, np.sqrt(1e6 * len(positions) / total))
+        diameter = max(diameter or span / np.sqrt(len(positions)) * 1.2, finest)
+        _mosaic(ax, positions, coloring.values, diameter, look)
     else:
+        diameter = diameter or 0.92 * _spacing(positions, span)
         order = np.argsort(np.isfinite(coloring.values), kind="stable")
         spots = EllipseCollection(
             diameter, diameter, 0, units="xy", offsets=positions[order], offset_transform=ax.transData
         )
-        colors = coloring.cmap.with_extremes(bad=style.GREY)
-        spots.set(array=coloring.values[order], cmap=colors, norm=coloring.norm, linewidth=0, rasterized=True)
+        spots.set(array=coloring.values[order], linewidth=0, rasterized=True, **look)
         ax.add_collection(spots)
+    half = 0.53 * span + diameter
+    x, y = (positions.min(axis=0) + positions.max(axis=0)) / 2
     ax.set(xlim=(x - half, x + half), ylim=(y + half, y - half))
+
+
+def _mosaic(ax: Axes, positions: np.ndarray, values: np.ndarray, side: float, look: dict[str, Any]) -> None:
+    """Too many cells for a mark each: square tiles, each coloured by a random one of its cells."""
+    corner = positions.min(axis=0)
+    order = np.random.default_rng(0).permutation(len(values))
+    column, row = ((positions[order] - corner) // side).astype(int).T
+    tiles = np.zeros((row.max() + 1, column.max() + 1, 4), dtype=np.uint8)
+    tiles[row, column] = look["cmap"](look["norm"](values[order]), bytes=True)
+    right, bottom = corner + side * np.array(tiles.shape[1::-1])
+    ax.imshow(tiles, extent=(corner[0], right, bottom, corner[1]), interpolation="none")
 
 
 def _spacing(positions: np.ndarray, span: float) -> float:

@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from .._access import GeneMap
     from ..tl._gene_weights import GeneWeights
 
-FEW = 10
-"""A group with fewer cells is drawn as points, since it has no density to speak of."""
-
 
 def developmental_potential(
     adata: AnnData,
@@ -167,15 +164,16 @@ def draw_potential(
         ax.set_ylabel("Cells")
         return
     style.label_groups(ax, [name for name, _, _ in groups], axis="y")
-    dot = min(4.5, 0.3 * style.size_in_points(ax)[1] / len(groups))
+    slot = style.size_in_points(ax)[1] / len(groups)
+    dot, half = min(4.5, 0.3 * slot), min(0.43, 24 / slot)
     for row, (_, color, values) in enumerate(groups):
-        if len(values) < FEW or np.ptp(values) == 0:
-            values = values[:FEW]
+        if len(values) < style.FEW or np.ptp(values) == 0:
+            values = values[: style.FEW]
             ax.plot(values, np.full(len(values), row), "o", color=color, markersize=dot, markeredgewidth=0)
             continue
         low, median, high = np.percentile(values, [25, 50, 75])
         grid, density = _density(values, high - low)
-        ax.fill_between(grid, row - 0.43 * density, row + 0.43 * density, color=color, linewidth=0)
+        ax.fill_between(grid, row - half * density, row + half * density, color=color, linewidth=0)
         ax.plot([low, high], [row, row], color="black", linewidth=dot / 2.5, solid_capstyle="butt")
         ax.plot(median, row, "o", color="white", markeredgecolor="black", markeredgewidth=0.7, markersize=dot)
 
@@ -191,7 +189,7 @@ def _density(values: np.ndarray, iqr: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _contributions(adata: AnnData, weights: np.ndarray, potential: np.ndarray, source: Any) -> np.ndarray:
-    """Each gene's part in the spread of the score, as a share of the greatest, with the sign of its weight."""
+    """Each gene's part in the spread of the score, as a share of the greatest, signed as its weight."""
     expr = read_expression(adata, **source)
     genes, scored = expr.select(), np.flatnonzero(np.isfinite(potential))
     cells = expr.take(np.random.default_rng(0).permutation(scored)[:2000], genes)

@@ -47,6 +47,8 @@ DIVERGING_CMAP = "RdBu_r"
 
 PAD = 0.07
 """Inches round each panel and its labels."""
+FEW = 10
+"""A group with fewer cells is drawn as marks, since it has no density to speak of."""
 MAX_GROUPS = 200
 """More groups than this cannot be told apart in any figure, and mostly mean a column of cell names."""
 
@@ -355,22 +357,21 @@ def colorbar(ax: Axes, mappable: ScalarMappable, label: object, **kwargs: Any) -
 
 def phase_wheel(ax: Axes, starts: Mapping[str, float] | None = None, *, resting: bool = False) -> Axes:
     """The key to :data:`PHASE_CMAP`: a ring with the stages (or the angles), and G0 in grey at its centre."""
-    wheel = ax.inset_axes((1.02, 0.27, 0.46, 0.46))
+    wheel = ax.inset_axes((1.05, 0.27, 0.46, 0.46))
     edges = np.linspace(0, TAU, 121)
     x, y = on_circle(edges, np.array([[0.6], [1.0]]))
     bare(wheel)
     wheel.pcolormesh(x, y, [(edges[1:] + edges[:-1]) / 2], cmap=PHASE_CMAP, vmin=0, vmax=TAU, rasterized=True)
     size = min(points("legend.fontsize"), size_in_points(ax).min() / 20)
-    text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": size}
     for stage, start, end in stage_spans(starts):
         wheel.plot(*on_circle(start, np.array([0.6, 1.0])), color="white", linewidth=1.2)
-        wheel.text(*on_circle((start + end) / 2, 1.5), stage, **text)
+        label_rim(wheel, stage, (start + end) / 2, 1, size)
     if not starts:
         for angle, label in zip(_QUARTERS[:4], _QUARTER_LABELS, strict=False):
-            wheel.text(*on_circle(angle, 1.5), label, **text)
+            label_rim(wheel, label, angle, 1, size)
     if resting:
         wheel.fill(*on_circle(edges, 0.47), color=GREY, linewidth=0)
-        wheel.text(0, 0, "G0", **text)
+        wheel.text(0, 0, "G0", ha="center", va="center", fontsize=size)
     wheel.set(xlim=(-1.9, 1.9), ylim=(-1.9, 1.9), facecolor="none")
     return wheel
 
@@ -384,6 +385,14 @@ _QUARTER_LABELS = ("0", "π/2", "π", "3π/2", "2π")
 def on_circle(phase: Any, radius: Any = 1.0) -> tuple[Any, Any]:
     """Where a phase lies on every circle that we draw: 0 at the top, rising clockwise."""
     return radius * np.sin(phase), radius * np.cos(phase)
+
+
+def label_rim(ax: Axes, text: str, phase: float, radius: float, size: float) -> None:
+    """A label just outside a circle, which stays clear of it at any size of the axes."""
+    x, y = on_circle(phase)
+    offset = (x * size * (0.35 * len(text) + 0.55), y * size * 0.95)
+    place = on_circle(phase, radius)
+    ax.annotate(text, place, offset, textcoords="offset points", ha="center", va="center", fontsize=size)
 
 
 def stage_starts(adata: AnnData, key: str = "cell_cycle") -> dict[str, float]:

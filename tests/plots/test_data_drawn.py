@@ -64,7 +64,7 @@ def test_the_bars_of_the_rose_have_areas_in_proportion_to_their_cells(adata):
 def test_stage_arcs_follow_a_model_with_another_origin(adata):
     adata.uns["cell_cycle"]["stage_starts"] = {"G1": 5.0, "S": 1.0, "G2M": 3.0}
     ax = cs.pl.cell_cycle_phase(adata)
-    angles = {text.get_text(): polar(np.array([text.get_position()]))[0][0] for text in ax.texts}
+    angles = {text.get_text(): polar(np.array([text.xy]))[0][0] for text in ax.texts[1:]}
     assert [angles[stage] for stage in STARTS] == pytest.approx([(6 + TAU) / 2, 2, 4])
     assert [np.radians(arc.theta2 - arc.theta1) for arc in ax.patches] == pytest.approx([2, 2, TAU - 4])
 
@@ -182,7 +182,7 @@ def test_each_section_gets_its_spots_and_its_image_on_one_colour_scale(adata):
         assert list(ax.images[0].get_extent()) == [0, 3000, 2000, 0]
         np.testing.assert_allclose(spots.get_offsets(), adata.obsm["spatial"][rows])
         np.testing.assert_allclose(spots.get_array(), potential[rows])
-        assert spots.get_clim() == (potential.min(), potential.max())
+        assert spots.get_clim() == pytest.approx(np.percentile(potential, [1, 99]), abs=0.005)
     assert not cs.pl.phase_spatial(adata, image=False)[0].images
     del adata.obs["slide name"]
     with pytest.raises(ValueError, match="Pass batch_key="):
@@ -247,3 +247,17 @@ def test_thinning_many_points_keeps_lone_ones_and_favours_no_group():
 def test_a_mistake_gets_a_remedy(adata, plot, message):
     with pytest.raises((KeyError, TypeError, ValueError), match=message):
         plot(adata)
+
+
+def test_very_many_spots_become_tiles_in_the_same_places():
+    adata = made_up(110_000)
+    x, y = adata.obsm["spatial"].T
+    adata.obs["developmental_potential"] = np.where(x < x.mean(), np.nan, y)
+    (image,) = cs.pl.potential_spatial(adata, cmap="gray").images
+    tiles = image.get_array()
+    assert [to_hex(tiles[i, j] / 255) for i, j in ((0, 0), (0, -3), (-1, -3))] == [
+        "#c8c8c8",
+        "#000000",
+        "#ffffff",
+    ]
+    np.testing.assert_allclose(image.get_extent(), [0, x.max(), y.max(), 0], atol=150)
