@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._potential.landmarks import denoise
+from .._potential.landmarks import denoise, fit_landmarks
 from .._potential.maternal import MATERNAL_GENES, WEIGHT, maternal_level
 from .._potential.moments import dense_columns, weighted_mean
 from ._potential_job import Job, Scores
@@ -15,14 +15,13 @@ from ._potential_job import Job, Scores
 def cellstate(job: Job, weights: pd.Series, *, maternal: bool) -> Scores:
     """The mean weight of what a cell expresses, plus its maternal programme, averaged with like cells."""
     genes, _ = job.match(weights, "the weights")
-    weights = weights / weights.std()
     markers = pd.Index(MATERNAL_GENES if maternal else [], dtype=object)
     markers = markers[markers.isin(job.expr.genes)]
     if not markers.isin(weights.index).all():
         genes = job.expr.select([*weights.index, *markers.difference(weights.index)])
     used = weights.reindex(genes.genes).to_numpy()
     scorer = partial(_score, used, pd.Index(genes.genes).get_indexer(markers))
-    own, totals, nearby = job.score_with_neighbours(scorer, genes, np.isfinite(used))
+    own, totals, nearby = job.score_with_neighbours(scorer, genes, partial(fit_landmarks, np.isfinite(used)))
     filled = totals > 0
     own[filled] = denoise(own[filled], nearby[filled])
     return Scores(own, totals, genes, used)

@@ -1,5 +1,6 @@
 """FitDevo and its baselines, as passes over blocks of cells."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,8 +9,9 @@ from scipy import sparse
 
 from .._access import Block, Selection
 from .._potential import fitdevo as steps
+from .._potential.cytotrace import fit_neighbours
 from .._potential.moments import correlation_with, gene_sums, mean_and_variance, ratio
-from ._potential_job import Job, Scores
+from ._potential_job import Job, Scores, lognorm
 
 N_CYTOTRACE_GENES = 200
 
@@ -46,7 +48,11 @@ def gene_counts(job: Job) -> Scores:
 def cytotrace(job: Job) -> Scores:
     """The neighbours' mean expression of the genes that best follow the number of genes detected."""
     genes, rows = job.expr.select(), job.sample_rows(steps.MOST_CELLS)
-    sums = job.expr.fold(_sums_with_detected, np.add, genes, rows=rows, desc="Choosing genes")
+    totals = np.hstack(job.expr.map(_detected, genes, rows=rows, desc="Counting genes"))[1]
+    job = replace(job, target=float(np.median(totals)))  # As scanpy normalises, and so CellRank's users.
+    sums = job.expr.fold(
+        partial(_sums_with_detected, job.target), np.add, genes, rows=rows, desc="Choosing genes"
+    )
     mean, variance = mean_and_variance(sums[:2], len(rows))
     covariance = (sums[2] - len(rows) * mean * mean[-1]) / max(len(rows) - 1, 1)
     correlations = ratio(covariance, np.sqrt(variance * variance[-1]))[:-1]
@@ -54,7 +60,7 @@ def cytotrace(job: Job) -> Scores:
     used = np.full(len(correlations), np.nan)
     used[best] = correlations[best]
     scorer = partial(_mean_of, np.isfinite(used).astype(np.float32) / len(best))
-    _, totals, values = job.score_with_neighbours(scorer, genes, np.ones(len(used), bool))
+    _, totals, values = job.score_with_neighbours(scorer, genes, fit_neighbours)
     low, high = values[totals > 0].min(), values[totals > 0].max()
     return Scores(ratio(values - low, np.array(high - low)), totals, genes, used)
 
@@ -94,9 +100,9 @@ def _detected(block: Block) -> np.ndarray:
     return np.array([block.detected, block.totals])
 
 
-def _sums_with_detected(block: Block) -> np.ndarray:
+def _sums_with_detected(target: float, block: Block) -> np.ndarray:
     """Sums, squares and products with the number of genes detected, which is itself the last column."""
-    cells, detected = block.lognorm(), block.detected.astype(float)
+    cells, detected = lognorm(target, block), block.detected.astype(float)
     own = [detected.sum(), detected @ detected, detected @ detected]
     return np.column_stack([np.vstack([gene_sums(cells), detected @ cells]), own])
 

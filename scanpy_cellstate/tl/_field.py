@@ -1,0 +1,89 @@
+"""Arrows from high to low potential."""
+
+from numbers import Integral
+
+import numpy as np
+from anndata import AnnData
+
+from .._access import check_adata, obs_numbers, write_results
+from .._potential.field import downhill_arrows
+
+MOST_ARROWS_ACROSS = 100
+
+
+def potential_field(
+    adata: AnnData,
+    *,
+    basis: str = "umap",
+    potential_key: str = "developmental_potential",
+    n_grid: int = 20,
+    key_added: str = "potential_field",
+    copy: bool = False,
+) -> AnnData | None:
+    """Find arrows that point from high to low potential on an embedding.
+
+    Each arrow is the slope of a plane through the cells around it. Only cells that can be reached without
+    crossing a gap count, so separate islands never point at each other. Steeper slopes give longer arrows.
+    They show where the score falls on this picture, which is no measurement of how cells move.
+
+    Parameters
+    ----------
+    adata
+        Cells after :func:`developmental_potential`. Those without a score or a position are left out.
+    basis
+        A key of ``obsm``, with or without its ``X_``, such as ``"umap"`` or ``"spatial"``.
+    potential_key
+        The column of ``obs`` that holds the score.
+    n_grid
+        The number of arrows along the longer side of the embedding, from 2 to 100.
+    key_added
+        The key in ``uns``.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. It writes:
+
+    ``uns[key_added]``
+        ``positions`` and ``arrows``, each with a row of x and y per arrow, in the embedding's units; and
+        ``basis``, ``potential_key`` and ``n_grid``.
+
+    Examples
+    --------
+    >>> import scanpy_cellstate as cs
+    >>> adata = cs.datasets.neurogenesis()
+    >>> cs.tl.cell_cycle_phase(adata)
+    >>> cs.tl.developmental_potential(adata)
+    >>> cs.tl.potential_field(adata, basis="cell_cycle")
+    >>> adata.uns["potential_field"]["arrows"].shape[1]
+    2
+    """
+    check_adata(adata)
+    if not isinstance(n_grid, Integral) or not 2 <= n_grid <= MOST_ARROWS_ACROSS:
+        raise ValueError(f"n_grid must be a whole number from 2 to {MOST_ARROWS_ACROSS}, not {n_grid!r}.")
+    values = obs_numbers(adata, potential_key, made_by="cs.tl.developmental_potential(adata)")
+    points = coordinates(adata, basis)
+    known = np.isfinite(values) & np.isfinite(points).all(axis=1)
+    if not known.any():
+        raise ValueError(f"No cell has both a value in obs[{potential_key!r}] and a position in {basis!r}.")
+    positions, arrows = downhill_arrows(points[known], values[known], int(n_grid))
+    field = {"basis": basis, "potential_key": potential_key, "n_grid": n_grid}
+    return write_results(
+        adata, copy=copy, uns={key_added: field | {"positions": positions, "arrows": arrows}}
+    )
+
+
+def coordinates(adata: AnnData, basis: str) -> np.ndarray:
+    """The x and y of each cell on an embedding, as scanpy would draw them."""
+    names = [name for name in (f"X_{basis}", basis) if name in adata.obsm]
+    if not names:
+        calls = {"umap": "sc.tl.umap", "tsne": "sc.tl.tsne", "pca": "sc.pp.pca", "diffmap": "sc.tl.diffmap"}
+        tool = calls.get(basis.removeprefix("X_"))
+        remedy = f"Run {tool}(adata) first" if tool else f"Put each cell's x and y in adata.obsm[{basis!r}]"
+        raise KeyError(f"{basis!r} is not in adata.obsm, which has {list(adata.obsm)}. {remedy}.")
+    stored = adata.obsm[names[0]]
+    first = 1 if names[0] == "X_diffmap" else 0  # Its first component is constant.
+    if stored.ndim != 2 or stored.shape[1] < first + 2:
+        raise ValueError(f"adata.obsm[{names[0]!r}] has fewer than two dimensions. Name another basis.")
+    return np.asarray(getattr(stored, "iloc", stored)[:, first : first + 2], dtype=float)
