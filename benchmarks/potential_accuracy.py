@@ -80,14 +80,14 @@ def single_cells(courses: dict[str, ad.AnnData], studies: list[str]) -> None:
 
 
 def bulk(courses: dict[str, ad.AnnData], studies: list[str]) -> None:
-    rows = []
+    rows, names = [], ["default", "maternal=False", "adapt=False"]
     for left_out in (studies[fold::N_FOLDS] for fold in range(N_FOLDS)):
         weights = train([adata for adata in courses.values() if study_of(adata) not in left_out])
         for adata in courses.values():
             if study_of(adata) in left_out:
-                scores = {"default": potential(adata, weights=weights)}
+                scores = {name: potential(adata, weights=weights, **VARIANTS[name]) for name in names}
                 rows += measure(adata, scores | {"FitDevo": potential(adata, method="fitdevo")})
-    show("Bulk and pseudo-bulk studies, Spearman correlation", rows, "Spearman", ["default", "FitDevo"])
+    show("Bulk and pseudo-bulk studies, Spearman correlation", rows, "Spearman", [*names, "FitDevo"])
 
 
 def cell_lines() -> None:

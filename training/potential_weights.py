@@ -31,8 +31,9 @@ def study_of(adata: ad.AnnData) -> str:
 
 def train(courses: Collection[ad.AnnData]) -> cs.tl.GeneWeights:
     studies = [study_of(adata) for adata in courses]
+    measured = "measured" if any("measured" in adata.varm for adata in courses) else None
     return cs.tl.train_gene_weights(
-        courses, "time", series_key="series", studies=studies, measured_key="measured"
+        courses, "time", series_key="series", studies=studies, measured_key=measured
     )
 
 

@@ -7,6 +7,8 @@ from .moments import ratio
 
 N_BINS = 160
 """Cells are first merged on a grid this fine, so that the work hardly depends on their number."""
+STRAY_SHARE = 5e-6
+"""A bin with a smaller share of the cells is dropped: among a million, strays fill every gap."""
 N_LINKS = 12
 LONGEST_LINK = 3.0
 """In distances to the third nearest node, at the denser end of the link."""
@@ -28,7 +30,7 @@ def downhill_arrows(points: np.ndarray, values: np.ndarray, n_grid: int) -> tupl
     step = 1 / n_grid
     bandwidth = max(step, float(np.median(distances[:, -1])) / 1.5)
     seeds = _seeds(nodes, step)
-    slopes, room = np.zeros((len(seeds), 2)), np.full(len(seeds), np.nan)
+    slopes, trust, room = np.zeros((len(seeds), 2)), np.zeros(len(seeds)), np.full(len(seeds), np.nan)
     for chunk in np.array_split(np.arange(len(seeds)), len(seeds) // 64 + 1):
         for i, path in zip(
             chunk, dijkstra(links, indices=seeds[chunk], limit=REACH * bandwidth), strict=True
@@ -37,15 +39,15 @@ def downhill_arrows(points: np.ndarray, values: np.ndarray, n_grid: int) -> tupl
             if len(near) >= 3:
                 offsets = nodes[near] - nodes[seeds[i]]
                 weights = sizes[near] * np.exp(-((path[near] / bandwidth) ** 2) / 2)
-                slopes[i] = _slope(offsets, heights[near], weights / weights.sum())
+                slopes[i], trust[i] = _slope(offsets, heights[near], weights / weights.sum())
                 room[i] = (offsets @ -slopes[i]).max()
     kept = ~np.isnan(room)
     if not kept.any():
         return np.empty((0, 2)), np.empty((0, 2))
     steepness = np.linalg.norm(slopes[kept], axis=1)
-    # The second term keeps arrows short where there is nothing but noise to scale them by.
-    steep = np.maximum(np.quantile(steepness, 0.75), 2 * values.std())
-    lengths = np.minimum(0.9 * step * ratio(steepness, steep).clip(max=1), ratio(room[kept], steepness))
+    steep = np.maximum(np.quantile(steepness, 0.6), 0.05 * values.std())
+    lengths = 0.9 * step * trust[kept] * ratio(steepness, steep).clip(max=1)
+    lengths = np.minimum(lengths, ratio(room[kept], steepness))  # No arrow leaves its island.
     arrows = -slopes[kept] * ratio(lengths, steepness)[:, None]
     return origin + extent * nodes[seeds[kept]], extent * arrows
 
@@ -54,10 +56,9 @@ def _merge(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The mean position, mean value and number of the cells in each occupied bin."""
     bins = (points * N_BINS).astype(np.int64) @ [N_BINS + 1, 1]
     sizes = np.bincount(bins)
-    x, y, heights = (
-        np.bincount(bins, column)[sizes > 0] / sizes[sizes > 0] for column in (*points.T, values)
-    )
-    return np.column_stack([x, y]), heights, sizes[sizes > 0]
+    kept = sizes > STRAY_SHARE * len(points)
+    x, y, heights = (np.bincount(bins, column)[kept] / sizes[kept] for column in (*points.T, values))
+    return np.column_stack([x, y]), heights, sizes[kept]
 
 
 def _links(distances: np.ndarray, neighbours: np.ndarray) -> sparse.csr_matrix:
@@ -76,13 +77,14 @@ def _seeds(nodes: np.ndarray, step: float) -> np.ndarray:
     return order[np.unique(squares[order], axis=0, return_index=True)[1]]
 
 
-def _slope(offsets: np.ndarray, heights: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The gradient of a weighted plane, shrunk by the share of the fit that chance would give."""
+def _slope(offsets: np.ndarray, heights: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """The gradient of a weighted plane, and from 0 to 1 how far it stands above noise."""
     offsets, heights = offsets - weights @ offsets, heights - weights @ heights
     spread = (offsets.T * weights) @ offsets
-    # The ridge stops noise from tilting the plane across a thin strand.
     covariance = (weights * heights) @ offsets
-    slope = np.linalg.solve(spread + 0.02 * np.trace(spread) * np.eye(2), covariance)
+    # Counting no strand as thinner than half its length stops noise from tilting the plane across it.
+    variances, axes = np.linalg.eigh(spread)
+    slope = axes @ (covariance @ axes / np.maximum(variances, variances[-1] / 4))
     explained = slope @ covariance
     by_chance = 2 * (weights @ weights) * (weights @ heights**2 - explained)
-    return slope * ratio(explained, np.array(explained + by_chance))
+    return slope, float(ratio(explained, np.array(explained + 4 * by_chance)))

@@ -21,7 +21,7 @@ WEIGHT = 1.0
 """Puts a zygote above pluripotent cells."""
 
 
-def maternal_level(levels: np.ndarray) -> np.ndarray:
-    """From cells by the log-normalised maternal genes: about 1 in a zygote, and 0 in other cells."""
-    lower = np.sort(levels, axis=1)[:, :-N_IGNORED]
-    return lower.sum(axis=1, dtype=float) / (max(levels.shape[1], FEWEST_GENES) - N_IGNORED)
+def maternal_level(shares: np.ndarray) -> np.ndarray:
+    """From each maternal gene's share of each cell's counts: about 1 in a zygote, and 0 in other cells."""
+    lower = np.log1p(1e4 * np.sort(shares, axis=1)[:, :-N_IGNORED])
+    return lower.sum(axis=1, dtype=float) / (max(shares.shape[1], FEWEST_GENES) - N_IGNORED)

@@ -1,5 +1,6 @@
 """The default method of developmental potential."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,9 +12,13 @@ from .._potential.maternal import MATERNAL_GENES, WEIGHT, maternal_level
 from .._potential.moments import dense_columns, weighted_mean
 from ._potential_job import Job, Scores
 
+TARGET = 1000.0
+"""Cells are normalised to this total. At the usual 10,000, one count means more the shallower the cell."""
+
 
 def cellstate(job: Job, weights: pd.Series, *, maternal: bool) -> Scores:
     """The mean weight of what a cell expresses, plus its maternal programme, averaged with like cells."""
+    job = replace(job, target=TARGET)
     genes, _ = job.match(weights, "the weights")
     markers = pd.Index(MATERNAL_GENES if maternal else [], dtype=object)
     markers = markers[markers.isin(job.expr.genes)]
@@ -28,4 +33,5 @@ def cellstate(job: Job, weights: pd.Series, *, maternal: bool) -> Scores:
 
 
 def _score(weights: np.ndarray, markers: np.ndarray, cells: sparse.csr_matrix) -> np.ndarray:
-    return weighted_mean(cells, weights) + WEIGHT * maternal_level(dense_columns(cells, markers))
+    shares = np.expm1(dense_columns(cells, markers)) / TARGET
+    return weighted_mean(cells, weights) + WEIGHT * maternal_level(shares)
