@@ -137,7 +137,7 @@ def _covariates(adata: AnnData, key: str) -> sparse.csr_array:
     codes, labels = group_codes(adata, key)
     if len(labels) > MAX_GROUPS:
         raise ValueError(
-            f"keep={key!r} has {len(labels):,} groups, and the limit is {MAX_GROUPS:,}. Name a coarser column."
+            f"keep={key!r} has {len(labels):,} groups; the limit is {MAX_GROUPS:,}. Name a coarser column."
         )
     return sparse.eye_array(len(labels), format="csr")[codes]
 

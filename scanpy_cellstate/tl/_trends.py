@@ -21,7 +21,7 @@ def cyclic_trends(
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
-    gene_map: GeneMap | None = None,
+    gene_map: "GeneMap | None" = None,
     library_size_key: str | None = None,
     key_added: str = "cyclic",
     copy: bool = False,
