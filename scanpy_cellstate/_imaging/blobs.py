@@ -126,8 +126,8 @@ def _sharpness(blobs: np.ndarray, image: np.ndarray, step: int, noise: float) ->
 
 
 def _no_hill(blobs: np.ndarray, sharpness: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Whether a blob is small or has an edge. More is asked at the border, where mirrored slopes make hills."""
+    """Whether a blob is small or has an edge. The border asks more: mirrored there, slopes make hills."""
     radius = blobs[2]
     inside = np.minimum(blobs[:2], np.array(shape)[:, None] - blobs[:2]).min(axis=0) > radius / 2
-    small = np.where(inside, np.clip(min(shape) / 8, SOFT_RADIUS / 2, SOFT_RADIUS), SOFT_RADIUS / 3)
+    small = np.where(inside, np.clip(min(shape) / 8, SOFT_RADIUS / 1.5, SOFT_RADIUS), SOFT_RADIUS / 3)
     return (radius <= small) | (sharpness > np.where(inside, 0.26, 0.4))

@@ -53,7 +53,7 @@ def describe(labels: np.ndarray) -> dict[str, np.ndarray]:
 def score_well(
     planes: Mapping[str, np.ndarray], labels: np.ndarray, *, published: bool, saturation: float | None
 ) -> dict[str, Any]:
-    """One well's results: the position and size of its largest nucleus, and scores if it is alone and whole."""
+    """The position and size of a well's largest nucleus, and its scores if it is alone and whole."""
     nuclei = describe(labels)
     row: dict[str, Any] = {"n_nuclei": len(nuclei["area"])}
     if not row["n_nuclei"]:

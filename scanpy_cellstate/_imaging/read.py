@@ -76,10 +76,11 @@ class Reader:
             if len(found) == 1:
                 planes[channel] = pixels[:, found[0]]
             elif wanted or channel != "dapi" or found:
+                known = f"named {list(names)}" if names else "without names"
                 raise ValueError(
-                    f"has {pixels.shape[1]} channel(s), {f'named {list(names)}' if names else 'without names'}, "
-                    f"and {channel if where is None else where!r} is not clearly one of them; give their "
-                    "positions from 0, as in channels={'dapi': 0, 'egfp': 1, 'mcherry': 2}"
+                    f"has {pixels.shape[1]} channel(s) {known}, and {channel if where is None else where!r} "
+                    "is not clearly one of them; give their positions from 0, as in "
+                    "channels={'dapi': 0, 'egfp': 1, 'mcherry': 2}"
                 )
         if not wanted and "dapi" in planes and names == _RGB and not planes["dapi"].any():
             del planes["dapi"]  # A merge of the two reporters.

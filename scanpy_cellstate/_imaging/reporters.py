@@ -70,7 +70,7 @@ def nearest_medoid(points: np.ndarray, medoids: np.ndarray) -> np.ndarray:
 
 
 def group_starts(phase: np.ndarray, groups: np.ndarray) -> list[float]:
-    """Where the three groups begin: the first at 0, and each other at the phase that best parts it from those before."""
+    """Where the three groups begin: at 0, and at the phases that best part each from those before it."""
     order = np.argsort(phase)
     cuts = [np.cumsum(np.r_[0, np.where(groups[order] < group, 1, -1)[:-1]]).argmax() for group in (1, 2)]
     return [0.0, *phase[order][cuts].tolist()]

@@ -19,6 +19,9 @@ NECK = 0.05
 CROWDED = 10
 """With fewer blobs than this, every object needs one. In a crowd, nuclei hide each other's blobs."""
 
+MIN_SLOPE = 1.5
+"""The least slope of an outline, in typical responses per radius. A typical nucleus has about 5."""
+
 MIN_AREA = 0.15
 """The smallest object kept, as a share of the typical nucleus."""
 
@@ -54,17 +57,19 @@ def segment(image: np.ndarray, method: str = "cellstate", diameter: float | None
     margin = BACKGROUND * radius / 2
     box = tuple(slice(max(0, int(at.min() - margin)), int(at.max() + margin)) for at in (blobs.y, blobs.x))
     factor = max(1, int(radius / WORKING_RADIUS))
-    mask = _foreground(bin_pixels(scaled[box], factor), radius / factor, response)
+    mask, contrast = _foreground(bin_pixels(scaled[box], factor), radius / factor, response)
     if len((nuclei := blobs.near(radius)).y) < CROWDED:
         y, x = (nuclei.y - box[0].start) / factor, (nuclei.x - box[1].start) / factor
         mask = _pieces_at(mask, y, x, nuclei.radius / factor / 2)
     small = _split(mask, radius / factor)
+    large = np.bincount(small.ravel()) >= MIN_AREA * np.pi * (radius / factor) ** 2
+    small = _keep(small, large & (_edge_slopes(small, contrast) > MIN_SLOPE * response * factor / radius))
     labels[box] = _enlarge(small, factor)[: labels[box].shape[0], : labels[box].shape[1]]
     return labels
 
 
-def _foreground(image: np.ndarray, radius: float, response: float) -> np.ndarray:
-    """Pixels that are brighter than their surroundings, and not faint beside the nearest nucleus."""
+def _foreground(image: np.ndarray, radius: float, response: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels brighter than their surroundings and not faint beside the nearest nucleus; and that contrast."""
     from scipy import ndimage
 
     width = int(BACKGROUND * radius) | 1
@@ -72,12 +77,13 @@ def _foreground(image: np.ndarray, radius: float, response: float) -> np.ndarray
     signal = blur(image, SMOOTHING * radius) - background
     nearby = ndimage.maximum_filter(signal, 2 * round(radius / 2) + 1)
     contrast = signal - blur(signal, SURROUND * radius)
+    contrast -= blur(contrast, 2 * radius)  # A hill of light has some contrast everywhere.
     mask = (contrast > response / 20) & (signal > 0.4 * nearby) & (signal > response / 2)
     # Fill nucleoli, and the flat inside of a nucleus that is much larger than the others.
     holes = ndimage.label(ndimage.binary_fill_holes(mask) & ~mask)[0]
     area = np.bincount(holes.ravel())
     bright = np.bincount(holes.ravel(), ((signal > 0.8 * nearby) & (signal > response)).ravel()) > 0.9 * area
-    return mask | ((holes > 0) & (bright | (area < np.pi * radius**2 / 2))[holes])
+    return mask | ((holes > 0) & (bright | (area < np.pi * radius**2 / 2))[holes]), contrast
 
 
 def _pieces_at(mask: np.ndarray, y: np.ndarray, x: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -91,19 +97,28 @@ def _pieces_at(mask: np.ndarray, y: np.ndarray, x: np.ndarray, reach: np.ndarray
 
 
 def _split(mask: np.ndarray, radius: float) -> np.ndarray:
-    """Cut the mask at its necks by a watershed of the distance to the background, and drop specks."""
+    """Cut the mask at its necks by a watershed of the distance to the background."""
     from scipy import ndimage
     from skimage.morphology import local_maxima, reconstruction
     from skimage.segmentation import watershed
 
     depth = np.where(mask, 1 + blur(ndimage.distance_transform_edt(mask), radius / 10) / radius, 0)
     summits = local_maxima(reconstruction(depth - NECK, depth)) & mask
-    labels = watershed(-depth, ndimage.label(summits, np.ones((3, 3)))[0], mask=mask)
-    return _keep_large(labels, MIN_AREA * np.pi * radius**2)
+    return watershed(-depth, ndimage.label(summits, np.ones((3, 3)))[0], mask=mask)
 
 
-def _keep_large(labels: np.ndarray, min_area: float) -> np.ndarray:
-    kept = np.bincount(labels.ravel()) >= min_area
+def _edge_slopes(labels: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+    """The mean slope along each object's outline, which is slight for a patch of uneven light."""
+    from scipy import ndimage
+
+    outline = ndimage.morphological_gradient(labels, 3) > 0
+    slopes = np.hypot(*np.gradient(contrast))[outline]
+    total, length = (np.bincount(labels[outline], each, labels.max() + 1) for each in (slopes, None))
+    return total / np.maximum(length, 1)
+
+
+def _keep(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The objects whose entry in ``kept`` is true, numbered from 1."""
     kept[0] = False
     return (np.cumsum(kept) * kept).astype(np.int32)[labels]
 
@@ -128,11 +143,12 @@ def _published(image: np.ndarray, low: float, high: float) -> np.ndarray:
     smooth = disc_median(np.rint((image - low) * (levels / (high - low))), 10) / levels
     mask = ndimage.binary_fill_holes(smooth > ndimage.uniform_filter(smooth, 21) + 0.01)
     mask = ndimage.binary_fill_holes(ndimage.binary_opening(mask, disk(4)))
-    return _keep_large(ndimage.label(mask)[0], 350)
+    labels = ndimage.label(mask)[0]
+    return _keep(labels, np.bincount(labels.ravel()) >= 350)
 
 
 def renumber(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A user's labels as 1, 2, ..., and the label that each had. A two-valued mask is split into its pieces."""
+    """A user's labels as 1, 2, ..., and the label that each had. A mask is split into its pieces."""
     from scipy import ndimage
 
     inside = labels > 0
