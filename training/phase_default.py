@@ -15,21 +15,32 @@ from scanpy_cellstate._access import read_expression
 from scanpy_cellstate._cycle import ring_labels
 from scanpy_cellstate._cycle.circle import STAGES, best_starts, stage_densities, wrap
 from scanpy_cellstate._cycle.library_size import coverage
-from scanpy_cellstate._cycle.ring import Cells, Ring, marker_level, size_precision, state_posterior, summarise
+from scanpy_cellstate._cycle.ring import (
+    RESTING_LEVEL,
+    Cells,
+    Ring,
+    marker_level,
+    size_precision,
+    state_posterior,
+    summarise,
+)
 from scanpy_cellstate._cycle.ring_adapt import adapt
 from scanpy_cellstate._cycle.ring_fit import Study, assemble, fit_curves
 from scanpy_cellstate._resources import RESOURCES
+from scanpy_cellstate.metrics import align_phases
 from scanpy_cellstate.tl._phase_model import PhaseModel
 
 VERSION = "1"
-N_FIRST_GENES, N_GENES, N_MARKERS = 80, 200, 80
-GAINS = (0.35, 0.6, 1.0, 1.6)
+N_FIRST_GENES, N_GENES = 80, 200
+GAINS = (0.4, 0.7, 1.15, 1.8)
+TEMPERATURE = 0.15
 ROUNDS = 5
-CYCLING_LEVEL = 0.2
+CYCLING_LEVEL = 0.15
 """Cells with a lower marker level are left out of the curves."""
 READOUT_WIDTH = 0.3
 MOST_CELLS = 1200
-DISPERSION = 0.3
+MEASURED = 0.5
+LR = 1
 
 
 @dataclass(frozen=True)
@@ -77,12 +88,17 @@ class Data:
     stage: np.ndarray | None
     labels: np.ndarray | None
     coverage: float
+    angles: np.ndarray | None
 
     def cells(self, genes: pd.Index, own_share: float) -> tuple[Cells, np.ndarray]:
         """The cells over those of ``genes`` that were measured, and which those are."""
         at = self.genes.get_indexer(genes)
         counts = np.ascontiguousarray(self.counts[:, at[at >= 0]].toarray())
         return Cells(counts, self.totals / self.coverage, size_precision(self.coverage - own_share)), at >= 0
+
+
+Placed = tuple[Data, np.ndarray, np.ndarray]
+"""A study, some of its rows, and those cells' distribution over the states."""
 
 
 def read(name: str) -> ad.AnnData:
@@ -113,7 +129,17 @@ def load(name: str) -> Data:
         labels = ring_labels.from_angles(adata.obs["fucci_phase"].to_numpy())
     names = pd.Index(genes.genes, dtype=object)
     known = 1.0 if library_size_key(adata) else np.nan
-    return Data(source, block.counts.tocsc(), names, block.totals, batch, stage, labels, known)
+    return Data(
+        source,
+        block.counts.tocsc(),
+        names,
+        block.totals,
+        batch,
+        stage,
+        labels,
+        known,
+        adata.obs["fucci_phase"].to_numpy() if "fucci_phase" in adata.obs else None,
+    )
 
 
 def usual_shares(studies: list[Data]) -> pd.Series:
@@ -135,7 +161,7 @@ def with_coverage(data: Data, background: pd.Series) -> Data:
     return replace(data, coverage=coverage(known.dropna().to_numpy(), known.isna().sum()))
 
 
-def choose_genes(placed: list[tuple[Data, np.ndarray, np.ndarray]], n: int) -> pd.Index:
+def choose_genes(placed: list[Placed], n: int) -> pd.Index:
     """The genes whose rise and fall agrees best between studies. A study never votes with itself."""
     table = pd.concat(
         [
@@ -176,7 +202,7 @@ def predict(ring: Ring, cells: Cells, batch: np.ndarray) -> np.ndarray:
     return state_posterior(ring, adapt(ring, cells, batch, batch.max() + 1), cells, batch)
 
 
-def place(data: Data, ring: Ring, genes: pd.Index) -> tuple[Data, np.ndarray, np.ndarray]:
+def place(data: Data, ring: Ring, genes: pd.Index) -> Placed:
     """A study's cycling cells, and their states: from labels where there are any, else from the ring."""
     ring, cells = view(data, ring, genes)
     rows = np.flatnonzero(marker_level(ring, cells) > CYCLING_LEVEL)
@@ -188,36 +214,54 @@ def place(data: Data, ring: Ring, genes: pd.Index) -> tuple[Data, np.ndarray, np
     return data, rows, posterior
 
 
-def choose_markers(studies: list[Data], ring: Ring, genes: pd.Index) -> np.ndarray:
-    """The genes that fall furthest in the resting cells of the studies that have many."""
+def resting_levels(studies: list[Data], ring: Ring, genes: pd.Index) -> np.ndarray:
+    """Each gene's level in resting cells: an upper value among the studies that have many of them."""
     levels = []
     for data in studies:
         own, cells = view(data, ring, genes)
-        resting = marker_level(own, cells) < CYCLING_LEVEL / 2
+        resting = marker_level(own, cells) < RESTING_LEVEL
         if resting.sum() >= 50:
             shares = (cells.counts[resting] / cells.sizes[resting, None]).mean(axis=0)
-            levels.append(
-                pd.Series(np.log(shares / np.exp(own.baseline) + 0.01), genes[genes.isin(data.genes)])
-            )
-    return genes.isin(pd.concat(levels, axis=1).mean(axis=1).nsmallest(N_MARKERS).index)
+            levels.append(pd.Series(shares / np.exp(own.baseline), genes[genes.isin(data.genes)]))
+    level = pd.concat(levels, axis=1).quantile(0.7, axis=1)
+    return level.reindex(genes, fill_value=1).clip(upper=1).to_numpy(np.float32)
 
 
 def calibrate(studies: list[Data], ring: Ring, genes: pd.Index) -> tuple[Ring, np.ndarray]:
-    """Space the scale so that growing lines fill it evenly, and put its zero and stages where gates do."""
-    known = [data for data in studies if data.source.growing or data.stage is not None]
-    posteriors = [predict(*view(data, ring, genes), np.zeros(len(data.totals), dtype=int)) for data in known]
-    pairs = list(zip(known, posteriors, strict=True))
-    occupancy = np.mean([posterior.mean(axis=0) for data, posterior in pairs if data.source.growing], axis=0)
-    readout = ring_labels.timed_readout(occupancy, READOUT_WIDTH)
+    """Give the ring its scale, and put its zero and its stages where the gates do.
+
+    The scale is half that on which growing lines are spread evenly, and half the measured phases, which also
+    know how well each state fixes a cell's phase.
+    """
+    known = [
+        (data, predict(*view(data, ring, genes), np.zeros(len(data.totals), dtype=int)))
+        for data in studies
+        if data.source.growing or data.stage is not None
+    ]
+    occupancy = np.mean([posterior.mean(axis=0) for data, posterior in known if data.source.growing], axis=0)
+    timed = ring_labels.timed_readout(occupancy, READOUT_WIDTH)
+    measured = [
+        ring_labels.learned_readout(posterior, align_phases(data.angles, summarise(posterior @ timed)[0]), LR)
+        for data, posterior in known
+        if data.angles is not None
+    ]
+    readout = (1 - MEASURED) * timed + MEASURED * np.mean(measured, axis=0)
     starts, _ = best_starts(
         sum(
             stage_densities(summarise(posterior @ readout)[0], data.stage)
-            for data, posterior in pairs
+            for data, posterior in known
             if data.stage is not None
         )
     )
-    readout = ring_labels.timed_readout(occupancy, READOUT_WIDTH, origin=starts[0])
-    return replace(ring, readout=readout), wrap(starts - starts[0])
+    return replace(ring, readout=ring_labels.turned(readout, starts[0])), wrap(starts - starts[0])
+
+
+def fit(placed: list[Placed], n_genes: int, rounds: int, studies: list[Data], background: pd.Series):
+    """The genes and the ring of these cells."""
+    genes = choose_genes(placed, n_genes)
+    fitted = [as_study(*cells, genes, background) for cells in placed]
+    ring = assemble(fitted, fit_curves(fitted, rounds=rounds), GAINS, TEMPERATURE)
+    return genes, replace(ring, resting=resting_levels(studies, ring, genes))
 
 
 def train(leave_out: Collection[str] = ()) -> PhaseModel:
@@ -226,28 +270,18 @@ def train(leave_out: Collection[str] = ()) -> PhaseModel:
     background = usual_shares([load(name) for name in names])
     studies = [with_coverage(load(name), background) for name in names]
 
-    # A first ring from the labelled cells alone. Its markers are the genes that swing most.
+    # A first ring comes from the labelled cells alone.
     placed = []
     for data in studies:
         if data.labels is not None:
             rows = np.flatnonzero(np.ptp(data.labels, axis=1) > 0)
             placed.append((data, rows, data.labels[rows]))
-    genes = choose_genes(placed, N_FIRST_GENES)
-    fitted = [as_study(*cells, genes, background) for cells in placed]
-    ring = assemble(fitted, fit_curves(fitted, rounds=2), GAINS)
-    swing = ring.curves[-1].std(axis=0)
-    ring = replace(ring, markers=swing > np.median(swing))
+    genes, ring = fit(placed, N_FIRST_GENES, 2, studies, background)
 
     # It places the cells of every study, which then choose and shape a wider one.
     for _ in range(2):
-        ring = replace(ring, markers=choose_markers(studies, ring, genes)) if _ else ring
         placed = [place(data, ring, genes) for data in studies if data.source.curves]
-        genes = choose_genes(placed, N_GENES)
-        fitted = [as_study(*cells, genes, background) for cells in placed]
-        ring = assemble(fitted, fit_curves(fitted, rounds=ROUNDS), GAINS)
-        swing = ring.curves[-1].std(axis=0)
-        ring = replace(ring, markers=swing > np.median(swing))
-    ring = replace(ring, markers=choose_markers(studies, ring, genes))
+        genes, ring = fit(placed, N_GENES, ROUNDS, studies, background)
     ring, starts = calibrate(studies, ring, genes)
     info = {"name": "cellstate", "version": VERSION, "studies": names}
     return PhaseModel(

@@ -38,7 +38,7 @@ def stage_of(phase: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return order[np.searchsorted(starts[order], phase, side="right") - 1]
 
 
-def stage_densities(phase: np.ndarray, stage: np.ndarray, n: int = 96) -> np.ndarray:
+def stage_densities(phase: np.ndarray, stage: np.ndarray, n: int = 64) -> np.ndarray:
     """Stages by ``grid(n)``: where the cells of each stage lie. Cells of stage -1 are left out."""
     cells = bumps(phase, n, 0.2)
     return np.array([cells[stage == s].sum(axis=0) / max(1, (stage == s).sum()) for s in range(len(STAGES))])

@@ -17,19 +17,16 @@ from .circle import TURN, distance, grid, stage_of, wrap
 N_STATES = 32
 """Points on the ring."""
 
-TEMPERATURE = 0.2
-"""The power to which the likelihood is raised, since genes do not vary independently."""
-
 OUTLIER = 24.0
 """A count is cut off at this many times its baseline."""
 
-RESTING_LEVEL = 0.12
-"""The level of the marker genes, relative to cycling cells, at which the activity is one half."""
+RESTING_LEVEL = 0.08
+"""The :func:`marker_level` at which the activity is one half."""
 
-SIZE_PRECISION = 10.0
+SIZE_PRECISION = 30.0
 """How firmly the rest of a transcriptome fixes a cell's size, in units of one well-measured gene."""
 
-PER_GENE = ("curves", "baseline", "baseline_variance", "baseline_factors", "dispersion", "markers")
+PER_GENE = ("curves", "baseline", "baseline_variance", "baseline_factors", "dispersion", "resting")
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,12 @@ class Ring:
     baseline_factors: np.ndarray
     """...and together."""
     dispersion: np.ndarray
-    markers: np.ndarray
-    """Whether a gene is silent in resting cells."""
+    resting: np.ndarray
+    """Expression in resting cells, as a multiple of the baseline."""
     readout: np.ndarray
     """States by arcs of the model's own scale: the distribution of a cell's phase, given its state."""
+    temperature: float
+    """The power to which the likelihood is raised, since genes do not vary independently."""
 
     def subset(self, genes: np.ndarray) -> "Ring":
         """The model of some of its genes."""
@@ -58,6 +57,11 @@ class Ring:
     def roots(self) -> tuple[np.ndarray, np.ndarray]:
         """:func:`roots` of all curves."""
         return roots(self.curves.reshape(-1, self.curves.shape[-1]))
+
+    @cached_property
+    def marker_weights(self) -> np.ndarray:
+        """How far each gene counts as a sign of cycling: fully if resting cells are silent in it."""
+        return np.where(self.resting < 0.4, 1 / (1 + (self.resting / 0.1) ** 2), 0).astype(np.float32)
 
     @cached_property
     def loose_dispersion(self) -> np.ndarray:
@@ -82,8 +86,6 @@ class Setting(NamedTuple):
     shares: np.ndarray
     """Batches by genes: the baselines, not as logarithms."""
     dispersion: np.ndarray
-    log_prior: np.ndarray
-    """Of each amplitude."""
 
 
 class Located(NamedTuple):
@@ -97,7 +99,7 @@ class Located(NamedTuple):
 def unadapted(ring: Ring) -> Setting:
     """The setting under which a cell's result depends on that cell alone."""
     shares = np.exp(ring.baseline, dtype=np.float32)[None]
-    return Setting(shares, ring.loose_dispersion, np.zeros(len(ring.curves), np.float32))
+    return Setting(shares, ring.loose_dispersion)
 
 
 def size_precision(other_share: float) -> float:
@@ -127,7 +129,7 @@ def weighted(
 def likelihood(
     observed: np.ndarray, expected: np.ndarray, fold_roots: tuple[np.ndarray, np.ndarray], precision: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Cells by states: the log likelihood at the best size, and the root of that size's ratio to the given."""
+    """Cells by states: the log likelihood at the best size, and the root of its ratio to the given."""
     above, below = observed @ fold_roots[0], expected @ fold_roots[1]
     for side in above, below:
         side += precision
@@ -144,18 +146,19 @@ def softmax(values: np.ndarray) -> np.ndarray:
 
 
 def marker_level(ring: Ring, cells: Cells) -> np.ndarray:
-    """Each cell's expression of the markers, as a multiple of a cycling cell's."""
-    expected = np.outer(cells.sizes.astype(np.float32), np.exp(ring.baseline[ring.markers], dtype=np.float32))
-    counts = np.compress(ring.markers, cells.counts, axis=1)
-    observed, expected = weighted(counts, expected, ring.loose_dispersion[ring.markers], outlier=4)
+    """Each cell's expression of the markers of cycling: 0 as in resting cells, 1 as in cycling ones."""
+    markers = ring.marker_weights > 0
+    weights, resting = ring.marker_weights[markers], ring.resting[markers]
+    expected = np.outer(cells.sizes.astype(np.float32), np.exp(ring.baseline[markers], dtype=np.float32))
+    counts = np.compress(markers, cells.counts, axis=1)
+    observed, expected = weighted(counts, expected, ring.loose_dispersion[markers], outlier=4)
+    excess = np.maximum(observed @ weights - expected @ (weights * resting), 0)
     # Half a count at a resting cell's level: a cell too shallow to tell shows no sign of cycling.
-    return (observed.sum(axis=1) + 0.5) / (expected.sum(axis=1) + 0.5 / (RESTING_LEVEL / 2))
+    return (excess + 0.5) / (expected @ (weights * (1 - resting)) + 0.5 / (RESTING_LEVEL / 2))
 
 
 def activity(ring: Ring, cells: Cells) -> np.ndarray:
     """From 0 for a resting cell to 1 for a cycling one. It never depends on other cells."""
-    if not ring.markers.any():
-        return np.ones(len(cells.sizes))
     odds = (marker_level(ring, cells).astype(float) / RESTING_LEVEL) ** 3
     return odds / (1 + odds)
 
@@ -169,12 +172,8 @@ def state_posterior(
     fit, _ = likelihood(
         *weighted(cells.counts, expected, setting.dispersion), ring.roots, cells.size_precision
     )
-    fit *= TEMPERATURE
-    fit += np.repeat(setting.log_prior, N_STATES)
+    fit *= ring.temperature
     return softmax(fit) @ np.tile(np.eye(N_STATES, dtype=np.float32), (len(ring.curves), 1))
-
-
-MEDIAN = True
 
 
 def summarise(posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -185,8 +184,6 @@ def summarise(posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     best = errors.argmin(axis=1)
     before, at, after = (errors[np.arange(len(best)), (best + step) % n].astype(float) for step in (-1, 0, 1))
     between = (before - after) / (2 * np.maximum(before + after - 2 * at, 1e-6))
-    if not MEDIAN:
-        return wrap(np.angle(posterior @ np.exp(1j * arcs))), at
     return wrap(arcs[best] + between * TURN / n), at
 
 

@@ -1,7 +1,8 @@
-"""Adapting a ring's baselines, dispersions and amplitude to one data set.
+"""Adapting a ring's baselines and dispersions to one data set.
 
-This is EM in which the data count as only a few cells, however many there are. Baselines then move freely in
-the directions that say nothing about phase, but a data set of one stage cannot drag the ring onto itself.
+This is EM with two guards against taking biology for a difference in baselines. The data count as only a few
+cells, however many there are. And the more lopsided their place on the ring, the less they are believed in
+the directions that the ring spans, so that cells of one stage cannot drag the ring onto themselves.
 """
 
 import numpy as np
@@ -10,17 +11,23 @@ from scipy import sparse
 from .ring import N_STATES, OUTLIER, Cells, Ring, Setting, activity, likelihood, softmax, unadapted, weighted
 
 ROUNDS = 10
-TEMPERATURE = 0.4
-EVIDENCE = 20.0
+
+EVIDENCE = 10.0
 """The number of cells that a data set counts as, at most."""
 
-LEVEL_VARIANCE = 0.3
-"""The variance between studies of the log level that all genes share."""
+LOPSIDED = 0.4
+"""The typical log fold change of a data set's mean cell at which it says nothing about where the ring is."""
+
+LEVEL_SPREAD = 0.55
+"""The standard deviation between studies of the log level that all genes share."""
+
+RING_SPREAD = 0.15
+"""The standard deviation between studies of the ring's position, as a share of its size."""
 
 BATCH_VARIANCE = 0.2
 """The variance of baselines between batches, as a share of that between studies."""
 
-MOST_CELLS = 1500
+MOST_CELLS = 1000
 """The cycling cells that the shared setting is fitted on."""
 
 
@@ -29,7 +36,8 @@ def adapt(ring: Ring, cells: Cells, batch: np.ndarray, n_batches: int) -> Settin
     cycling = np.flatnonzero((activity(ring, cells) > 0.5) & (cells.sizes > 0))
     if len(cycling) < 2:
         return unadapted(ring)
-    setting = _adapt_shared(ring, cells.take(cycling[:: -(-len(cycling) // MOST_CELLS)]))
+    spaced = np.linspace(0, len(cycling) - 1, min(len(cycling), MOST_CELLS)).astype(int)
+    setting = _adapt_shared(ring, cells.take(cycling[spaced]))
     if n_batches == 1:
         return setting
     return _adapt_batches(ring, setting, cells.take(cycling), batch[cycling], n_batches)
@@ -39,19 +47,19 @@ def estimate_dispersion(
     counts: np.ndarray, fitted: np.ndarray, current: np.ndarray, prior: np.ndarray | float
 ) -> np.ndarray:
     """One step of the weighted moment estimate, with a prior worth a few cells."""
-    weights = (1 + current * fitted) ** -2
+    weights = 1 / np.square(1 + current * fitted)
     excess = (np.minimum(counts, OUTLIER / 2 * fitted + 2) - fitted) ** 2 - fitted
     estimate = ((weights * excess).sum(axis=0) + 5 * prior) / ((weights * fitted**2).sum(axis=0) + 5)
     return np.clip(estimate, 0.03, 10).astype(np.float32)
 
 
 def _expectation(
-    ring: Ring, setting: Setting, cells: Cells, expected: np.ndarray
+    ring: Ring, cells: Cells, expected: np.ndarray, dispersion: np.ndarray, log_prior: np.ndarray | float = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The posterior, the root of each state's size, and the two sides of each baseline's equation."""
-    observed, expected = weighted(cells.counts, expected, setting.dispersion)
+    observed, expected = weighted(cells.counts, expected, dispersion)
     fit, size_root = likelihood(observed, expected, ring.roots, cells.size_precision)
-    posterior = softmax(TEMPERATURE * fit + np.repeat(setting.log_prior, N_STATES))
+    posterior = softmax(fit + log_prior)
     observed *= (posterior / size_root) @ ring.roots[0].T
     expected *= (posterior * size_root) @ ring.roots[1].T
     return posterior, size_root, observed, expected
@@ -67,50 +75,60 @@ def _evidence(
 
 
 def _adapt_shared(ring: Ring, cells: Cells) -> Setting:
-    setting = unadapted(ring)
-    level = np.full((1, len(ring.baseline)), np.sqrt(LEVEL_VARIANCE))
-    factors = np.concatenate([ring.baseline_factors, level])
-    shift = np.zeros(len(ring.baseline))
+    shares, dispersion = unadapted(ring)
+    n_amplitudes, _, n_genes = ring.curves.shape
+    around = ring.curves[:, ::4].reshape(-1, n_genes)
+    around = around / np.sqrt(len(around))
+    level = np.full((1, n_genes), LEVEL_SPREAD)
+    factors = np.concatenate([ring.baseline_factors, level, RING_SPREAD * around])
+    folds = ring.roots[1].T ** 2
     sizes = cells.sizes.astype(np.float32)[:, None]
+    shift, log_prior = np.zeros(n_genes), np.zeros(len(folds), np.float32)
     for done in range(1, ROUNDS + 1):
-        expected = sizes * setting.shares
-        posterior, size_root, above, below = _expectation(ring, setting, cells, expected)
+        expected = sizes * shares
+        posterior, size_root, above, below = _expectation(ring, cells, expected, dispersion, log_prior)
         step, precision = _evidence(above.sum(axis=0), below.sum(axis=0), len(sizes))
-        shift = _shrink(shift + step, precision, ring.baseline_variance, factors)
-        fitted = (
-            expected * ((posterior * size_root**2) @ ring.roots[1].T ** 2) * np.exp(step, dtype=np.float32)
-        )
-        dispersion = estimate_dispersion(cells.counts, fitted, setting.dispersion, ring.dispersion)
+        occupancy = posterior.mean(axis=0)
+        doubt = (np.mean(np.log(occupancy @ folds) ** 2) / LOPSIDED**2) ** 2
+        biology = doubt * np.concatenate([level, around])
+        shift = _shrink(shift + step, precision, ring.baseline_variance, factors, biology)
+        shares = np.exp(ring.baseline + shift, dtype=np.float32)[None]
+
+        fitted = expected * ((posterior * size_root**2) @ folds) * np.exp(step, dtype=np.float32)
+        dispersion = estimate_dispersion(cells.counts, fitted, dispersion, ring.dispersion)
         # Doubt about the baselines fades as they are learned.
         dispersion += ring.baseline_variance * max(0.5**done, 1 / len(sizes))
-        amplitudes = posterior.mean(axis=0).reshape(-1, N_STATES).sum(axis=1)
-        shares = np.exp(ring.baseline + shift, dtype=np.float32)[None]
-        setting = Setting(shares, dispersion, np.log(amplitudes + 0.02 + 1 / len(sizes)))
-    return setting
+        log_prior = np.tile(np.log(occupancy.reshape(-1, N_STATES).sum(axis=0) + 1 / N_STATES), n_amplitudes)
+    return Setting(shares, dispersion)
 
 
 def _shrink(
-    target: np.ndarray, precision: np.ndarray, variance: np.ndarray, factors: np.ndarray
+    target: np.ndarray, precision: np.ndarray, variance: np.ndarray, factors: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    """The posterior mean of a vector with covariance ``diag(variance) + factors.T @ factors``."""
+    """The posterior mean of a vector with covariance ``diag(variance) + factors.T @ factors``.
+
+    It was measured as ``target``, with errors of covariance ``diag(1 / precision) + noise.T @ noise``.
+    """
     total = variance + 1 / precision
-    scaled = factors / total
-    shared = np.linalg.solve(np.eye(len(factors)) + scaled @ factors.T, scaled @ target) @ factors
-    return shared + variance / total * (target - shared)
+    both = np.concatenate([factors, noise])
+    scaled = both / total
+    scores = np.linalg.solve(np.eye(len(both)) + scaled @ both.T, scaled @ target)
+    return scores[: len(factors)] @ factors + variance / total * (target - scores @ both)
 
 
 def _adapt_batches(ring: Ring, shared: Setting, cells: Cells, batch: np.ndarray, n_batches: int) -> Setting:
     """Each batch's own baselines, around the shared ones. A batch without cycling cells keeps those."""
-    n = len(batch)
-    members = sparse.csr_matrix((np.ones(n, np.float32), (batch, np.arange(n))), shape=(n_batches, n))
-    n_cells = np.bincount(batch, minlength=n_batches)[:, None]
+    present, batch, n_cells = np.unique(batch, return_inverse=True, return_counts=True)
+    members = sparse.csr_matrix((np.ones(len(batch), np.float32), (batch, np.arange(len(batch)))))
     sizes = cells.sizes.astype(np.float32)[:, None]
-    shift = np.zeros((n_batches, len(ring.baseline)))
-    shares = np.repeat(shared.shares, n_batches, axis=0)
+    shift = np.zeros((len(present), len(ring.baseline)), np.float32)
     for _ in range(3):
-        *_, above, below = _expectation(ring, shared, cells, sizes * shares[batch])
-        step, precision = _evidence(members @ above, members @ below, n_cells)
-        trust = precision * BATCH_VARIANCE * ring.baseline_variance * (n_cells > 1)
+        expected = sizes * (shared.shares * np.exp(shift, dtype=np.float32))[batch]
+        *_, above, below = _expectation(ring, cells, expected, shared.dispersion)
+        step, precision = _evidence(members @ above, members @ below, n_cells[:, None])
+        # One cell alone cannot tell its batch from itself.
+        trust = precision * BATCH_VARIANCE * ring.baseline_variance * (1 - 1 / n_cells[:, None])
         shift = (shift + step) * trust / (1 + trust)
-        shares = shared.shares * np.exp(shift, dtype=np.float32)
-    return shared._replace(shares=shares)
+    shares = np.repeat(shared.shares, n_batches, axis=0)
+    shares[present] *= np.exp(shift)
+    return Setting(shares, shared.dispersion)

@@ -13,7 +13,7 @@ from .circle import bumps, grid, harmonics
 from .ring import N_STATES, Cells, Ring, likelihood, roots, softmax, weighted
 from .ring_adapt import estimate_dispersion
 
-N_HARMONICS = 3
+N_HARMONICS = 4
 N_ARCS = 64
 """The resolution of a readout."""
 
@@ -24,9 +24,15 @@ LABELLED_TEMPERATURE = 0.05
 STUDY_SPREAD = 0.25
 """How much a gene's log amplitude differs between studies. No study's size outweighs that."""
 
-SMOOTH = 2.0
+SMOOTH = 0.7
+"""The penalty on a harmonic's coefficients, times the cube of its number."""
+
 SHAPE = 3.0
+"""How much more a change of shape with amplitude is penalised than the curve itself."""
+
 GAINS = (0.25, 2.0)
+"""The range of a study's amplitude."""
+
 SHARED = 0.4
 """The share of the variance between studies that is modelled as common to many genes."""
 
@@ -132,8 +138,11 @@ def fit_curves(studies: list[Study], *, rounds: int) -> np.ndarray:
     return curves
 
 
-def assemble(studies: list[Study], curves: np.ndarray, gains: tuple[float, ...]) -> Ring:
-    """The ring of fitted studies. It has no markers yet, and reads each state out as its own angle."""
+def assemble(studies: list[Study], curves: np.ndarray, gains: tuple[float, ...], temperature: float) -> Ring:
+    """The ring of fitted studies. Each state reads out as its own angle.
+
+    Without resting cells to learn from, the half of the genes that swing most are taken to be silent in them.
+    """
     baselines = np.full((len(studies), curves.shape[-1]), np.nan)
     dispersions = baselines.copy()
     for row, study in enumerate(studies):
@@ -143,14 +152,16 @@ def assemble(studies: list[Study], curves: np.ndarray, gains: tuple[float, ...])
     freedom = np.isfinite(baselines).sum(axis=0) - 1
     variance = ((residuals**2).sum(axis=0) + 4 * 0.4) / (freedom + 4)
     folds = np.array([_at_gain(curves, gain) for gain in gains])
+    swing = curves[0].std(axis=0)
     return Ring(
         curves=(folds - np.log(np.exp(folds).mean(axis=1, keepdims=True))).astype(np.float32),
         baseline=baseline.astype(np.float32),
         baseline_variance=((1 - SHARED) * variance).astype(np.float32),
         baseline_factors=(residuals * np.sqrt(SHARED / np.maximum(freedom, 1))).astype(np.float32),
         dispersion=np.exp(_gene_effects(dispersions)[0], dtype=np.float32),
-        markers=np.zeros(curves.shape[-1], dtype=bool),
+        resting=(swing < np.median(swing)).astype(np.float32),
         readout=bumps(grid(N_STATES), N_ARCS, 0.2).astype(np.float32),
+        temperature=temperature,
     )
 
 

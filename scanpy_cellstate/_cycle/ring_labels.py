@@ -41,13 +41,27 @@ def cyclic_correlations(
     return (values.T @ waves) @ np.array([1, 1j]) / len(sizes) / np.sqrt(variance + 1e-3)
 
 
-def timed_readout(occupancy: np.ndarray, width: float, origin: float = 0.0) -> np.ndarray:
+def timed_readout(occupancy: np.ndarray, width: float) -> np.ndarray:
     """The readout under which cells that fill the states in these shares fill the circle evenly."""
     shares = occupancy / occupancy.sum()
-    return bumps((np.cumsum(shares) - shares / 2) * TURN - origin, N_ARCS, width).astype(np.float32)
+    return bumps((np.cumsum(shares) - shares / 2) * TURN, N_ARCS, width).astype(np.float32)
 
 
-def learned_readout(posterior: np.ndarray, angles: np.ndarray) -> np.ndarray:
-    """The readout that gives, for each state, the measured phases of the cells found in it."""
-    seen = posterior.T @ bumps(angles, N_ARCS, 0.15) + bumps(grid(N_STATES), N_ARCS, 0.5)
-    return (seen / seen.sum(axis=1, keepdims=True)).astype(np.float32)
+def learned_readout(posterior: np.ndarray, angles: np.ndarray, rounds: int = 1) -> np.ndarray:
+    """The readout that gives, for each state, the measured phases of the cells found in it.
+
+    Further rounds of EM take out the blur that comes from doubt about each cell's state.
+    """
+    labels = bumps(angles, N_ARCS, 0.12)
+    readout = np.ones((N_STATES, N_ARCS))
+    for _ in range(rounds):
+        explained = posterior * (labels @ readout.T)
+        readout = (explained / explained.sum(axis=1, keepdims=True)).T @ labels
+        readout += 0.5 * bumps(grid(N_STATES), N_ARCS, 0.5)
+        readout /= readout.sum(axis=1, keepdims=True)
+    return readout.astype(np.float32)
+
+
+def turned(readout: np.ndarray, origin: float) -> np.ndarray:
+    """The readout whose zero is at ``origin`` of this one, to the nearest arc."""
+    return np.roll(readout, -round(origin / TURN * N_ARCS), axis=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from .._access import Block, Expression, Rng, Selection
 from .._cycle.circle import STAGES
 from .._cycle.library_size import coverage
-from .._cycle.ring import Cells, Located, Ring, Setting, locate, size_precision, unadapted
+from .._cycle.ring import Cells, Located, Ring, Setting, activity, locate, size_precision, unadapted
 from .._cycle.ring_adapt import adapt
 from ._phase_model import PhaseModel
 
@@ -46,21 +46,35 @@ class PhaseReader:
         located = locate(self.ring, self.setting, self.cells(block), self.stage_starts, batch)
         return Located(*(np.where(block.totals > 0, values, np.nan) for values in located))
 
+    def activity(self, block: Block) -> np.ndarray:
+        """The activity alone, which is quicker."""
+        return np.where(block.totals > 0, activity(self.ring, self.cells(block)), np.nan)
+
     def adapted(
         self, expr: Expression, genes: Selection, *, rng: Rng, batch: np.ndarray | None = None
     ) -> "PhaseReader":
         """The reader with its baselines adapted to a sample of the object, batch by batch."""
         n_batches = 1 if batch is None else int(batch.max()) + 1
         n_cells = int(np.clip(n_batches * BATCH_SAMPLE[0], SAMPLE, BATCH_SAMPLE[1]))
-        block = expr.sample(n_cells, genes, rng=rng, groups=batch)
-        sampled = np.zeros(len(block.rows), dtype=int) if batch is None else batch[block.rows]
-        return replace(self, setting=adapt(self.ring, self.cells(block), sampled, n_batches), batch=batch)
+        return self.adapted_to(expr.sample(n_cells, genes, rng=rng, groups=batch), batch)
+
+    def adapted_to(self, sample: Block, batch: np.ndarray | None = None) -> "PhaseReader":
+        """The reader with its baselines adapted to these cells. ``batch`` is for all of the object's."""
+        codes = np.zeros(len(sample.rows), dtype=int) if batch is None else batch[sample.rows]
+        n_batches = 1 if batch is None else int(batch.max()) + 1
+        return replace(self, setting=adapt(self.ring, self.cells(sample), codes, n_batches), batch=batch)
 
 
 def model_genes(expr: Expression, model: PhaseModel) -> Selection:
     """The model's genes in the object. Too few is an error."""
     at_least = MIN_GENES if len(model.genes) >= 2 * MIN_GENES else max(2, -(-len(model.genes) * 2 // 3))
     return expr.select(model.genes, at_least=at_least, what="the phase model")
+
+
+def genes_to_read(expr: Expression, model: PhaseModel) -> Selection:
+    """The model's genes and, if it was trained on a panel, the rest of the panel, which gives a cell's size."""
+    genes = model_genes(expr, model)
+    return expr.select([*model.genes, *model.background.index]) if model.info.get("panel") else genes
 
 
 def phase_reader(expr: Expression, model: PhaseModel, genes: Selection) -> PhaseReader:
