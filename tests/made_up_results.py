@@ -34,6 +34,9 @@ def made_up(n=300, n_groups=3, name="type {}"):
     adata.var["cyclic_peak"] = peaks
     adata.var["cyclic_pve"] = [0.5, 0.4, 0.3, 0.6, 0.01, 0.02, 0.1, 0.05]
     adata.var["cyclic_fdr"] = [0.001, 0.001, 0.001, 0.001, 0.9, 0.8, 0.01, 0.2]
+    adata.var["cycle_regressed_pve_before"] = adata.var["cyclic_pve"]
+    adata.var["cycle_regressed_pve_after"] = adata.var["cyclic_pve"] / 10
+    adata.uns["cycle_regressed"] = {"pve_before": 0.25, "pve_after": 0.02}
     adata.varm["cyclic_trend"] = 7 + np.cos(grid - peaks[:, None])
     adata.uns["cell_cycle"] = {"stage_starts": dict(STARTS)}
     adata.uns["cyclic"] = {"grid": grid, "unit": "log-normalised", "phase_key": "cell_cycle_phase"}

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from .._access import GeneMap
 
-CENTRE, ROSE, RING, ARCS = 0.25, (0.42, 0.7), (0.74, 0.99), (1.03, 1.09)
+CENTRE, ROSE, RING, ARCS = 0.25, (0.42, 0.7), (0.74, 0.99), (1.02, 1.09)
 """The radii of the resting cells, the histogram, the cycling cells and the stages."""
 VIEW = (1.38, 1.3)
 """Half the width and height of a circle with its labels."""
@@ -161,7 +161,7 @@ def draw_circle(
         ax.text(0, -CENTRE - 0.08, text, ha="center", va="center", fontsize=font)
     x, y = on_circle(angle, radius)
     coloring.draw(ax, x, y, 0.6 * style.point_size(ax, len(x)) + 0.5 if size is None else size)
-    _stage_arcs(ax, cycle.starts)
+    _stage_arcs(ax, cycle.starts, coloring)
 
 
 def draw_joint(
@@ -187,7 +187,7 @@ def draw_joint(
     x[cycle.resting] = np.random.default_rng(0).uniform(*STRIP, int(cycle.resting.sum()))
     y[cycle.resting] = to_radius(potential[cycle.resting])
     coloring.draw(ax, x, y, 0.6 * style.point_size(ax, len(x)) + 0.5 if size is None else size)
-    _stage_arcs(ax, cycle.starts)
+    _stage_arcs(ax, cycle.starts, coloring)
 
     left = VIEW[0] - 2 * VIEW[1] * joint_aspect(cycle)
     guide: dict[str, Any] = {"color": style.GREY, "linewidth": 0.6, "zorder": 0}
@@ -229,16 +229,18 @@ def _rose(ax: Axes, phase: np.ndarray, n_bins: int, *, inner: float) -> None:
     edges = np.linspace(0, TAU, n_bins + 1)
     bars = [_sector(edges[i], edges[i + 1], inner, outer[i]) for i in np.flatnonzero(counts)]
     ax.add_collection(
-        PatchCollection(bars, facecolor="#8A94A0", edgecolor="white", linewidth=0.4, gid="rose")
+        PatchCollection(bars, facecolor=style.SLATE, edgecolor="white", linewidth=0.4, gid="rose")
     )
 
 
-def _stage_arcs(ax: Axes, starts: dict[str, float]) -> None:
+def _stage_arcs(ax: Axes, starts: dict[str, float], coloring: Coloring) -> None:
     """The rim: a labelled arc for each stage, or the angles where there are no stages."""
+    # Beside the colours of groups, coloured arcs would read as a key to them.
+    neutral = not set(map(str, coloring.group_colors)) <= set(style.STAGE_COLORS.values())
     labels = {}
     for stage, start, end in style.stage_spans(starts):
-        color = style.STAGE_COLORS.get(stage, style.GREY)
-        ax.add_patch(_sector(start, end, *ARCS, facecolor=color, edgecolor="white", linewidth=0.8))
+        color = "#555D68" if neutral else style.STAGE_COLORS.get(stage, style.GREY)
+        ax.add_patch(_sector(start, end, *ARCS, facecolor=color, edgecolor="white", linewidth=1.8))
         labels[stage] = (start + end) / 2
     if not labels:
         ax.add_patch(_sector(0, TAU, ARCS[0], ARCS[0] + 0.01, facecolor=style.INK, linewidth=0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ class Coloring:
     cmap: Colormap
     norm: Normalize
     add_key: Callable[[Axes], object]
-    grouped: bool = False
+    group_colors: Sequence[str] = ()
 
     def of(self, rows: np.ndarray) -> Coloring:
         """The colours of some of the cells."""
@@ -68,11 +68,10 @@ def by_number(
     low, high = low if vmin is None else vmin, high if vmax is None else vmax
     if low >= high:
         raise ValueError(f"The colour bar would run from {low:.3g} to {high:.3g}. Set vmin below vmax.")
-    scale = ScalarMappable(Normalize(low, high), mpl.colormaps.get_cmap(cmap))
+    norm = Normalize(low, high)
+    scale = ScalarMappable(norm, mpl.colormaps.get_cmap(cmap))
     extend = ("neither", "min", "max", "both")[int(known.min() < low) + 2 * int(known.max() > high)]
-    return Coloring(
-        values, scale.cmap, scale.norm, lambda ax: style.colorbar(ax, scale, label, extend=extend)
-    )
+    return Coloring(values, scale.cmap, norm, lambda ax: style.colorbar(ax, scale, label, extend=extend))
 
 
 def by_name(adata: AnnData, name: str, *, cmap: Any = None, **source: Any) -> Coloring:
@@ -98,5 +97,5 @@ def by_name(adata: AnnData, name: str, *, cmap: Any = None, **source: Any) -> Co
         ListedColormap(colors),
         Normalize(-0.5, len(colors) - 0.5),
         lambda ax: style.legend(ax, labels, colors, title=name),
-        grouped=True,
+        group_colors=colors,
     )

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import matplotlib as mpl
 import numpy as np
+from scipy import sparse
 
+from .._access import stored_matrix
 from . import _style as style
 from ._data import call, gene_expression, gene_labels, gene_rows, read_phase, var_numbers
 from ._style import TAU
@@ -15,8 +19,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.axes import Axes
 
-    from .._access import GeneMap
-
+MOST_ROWS = 100_000
 MOST_NAMES = 50
 """A heatmap with more genes names only some."""
 
@@ -29,14 +32,13 @@ def cyclic_trends(
     key: str = "cyclic",
     ncols: int = 3,
     size: float | None = None,
-    layer: str | None = None,
-    use_raw: bool | None = None,
     gene_symbols: str | None = None,
-    gene_map: GeneMap | None = None,
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
 ) -> Axes | list[Axes]:
     """Each gene's expression along the phase, with its trend and the share of variance that this explains.
+
+    The points are the cells that the trend was fitted to, read from the same matrix.
 
     Parameters
     ----------
@@ -50,7 +52,7 @@ def cyclic_trends(
         Panels in a row.
     ax
         Axes to draw on, one for each gene.
-    key, size, layer, use_raw, gene_symbols, gene_map, show
+    key, size, gene_symbols, show
         As in :func:`cell_cycle_phase`.
 
     Returns
@@ -69,23 +71,28 @@ def cyclic_trends(
         n_genes = np.size(np.asarray(ax, dtype=object))
     rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=60)
     cycle = read_phase(adata, record["phase_key"])
-    source = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "gene_map": gene_map}
-    values = gene_expression(adata, list(adata.var_names[rows]), **source)
+    gene_symbols = gene_symbols or record.get("gene_symbols")
+    values = _expression(adata, rows, record)
+    phase = cycle.phase if record.get("include_resting") else cycle.cycling
+    unit = "Corrected expression" if record.get("scale") == "as stored" else "Log expression"
     grid = np.asarray(record["grid"])
     around = np.concatenate([grid[-1:] - TAU, grid, grid[:1] + TAU])
 
     axes = style.panels(ax, len(rows), ncols=ncols, width=0.7, height=0.5)
-    shown = np.sort(np.random.default_rng(0).permutation(adata.n_obs)[: 200_000 // len(rows)])
+    shown = np.sort(
+        np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(phase)))[: 200_000 // len(rows)]
+    )
+    size = size or 1.5 * style.point_size(axes[0], len(shown))
     labels = gene_labels(adata, rows, gene_symbols)
     for i, (panel, row) in enumerate(zip(axes, rows, strict=True)):
-        style.scatter(panel, cycle.phase[shown], values[shown, i], size=size, color="#8A94A0", alpha=0.5)
+        style.scatter(panel, phase[shown], values[shown, i], size=size, color=style.SLATE, alpha=0.7)
         panel.plot(around, np.pad(trends[row], 1, mode="wrap"), color="black", linewidth=1.8)
         style.phase_axis(
             panel, cycle.starts, label="Phase" if ax is not None or i + ncols >= len(rows) else ""
         )
         style.set_title(panel, f"{labels[i]} (PVE {pve[row]:.0%})")
         if ax is not None or i % ncols == 0:
-            panel.set_ylabel("Expression (log)")
+            panel.set_ylabel(unit)
     return style.finish(axes[0] if len(axes) == 1 else axes, ax=ax, show=show)
 
 
@@ -102,6 +109,8 @@ def cyclic_heatmap(
     show: bool | None = None,
 ) -> Axes:
     """The standardised trends of cyclic genes, one in each row, in the order of their peaks.
+
+    Phases at which no cells lie are grey.
 
     Parameters
     ----------
@@ -133,10 +142,62 @@ def cyclic_heatmap(
         )
         if np.isnan(pve).all():
             raise ValueError(f"No gene is cyclic at an FDR of {max_fdr}. Raise max_fdr, or name the genes.")
-    rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=max(adata.n_vars, n_genes))
+    rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=MOST_ROWS)
     starts = style.stage_starts(adata, record["phase_key"].removesuffix("_phase"))
     labels = gene_labels(adata, rows, gene_symbols)
     axes = draw_heatmap(ax, np.asarray(record["grid"]), trends[rows], labels, starts, cmap)
+    return style.finish(axes, ax=ax, show=show)
+
+
+def regress_out_cycle(
+    adata: AnnData,
+    n_genes: int = 15,
+    *,
+    key: str = "cycle_regressed",
+    gene_symbols: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
+    """The variance that the cycle explains before and after its removal, in all genes and the most cyclic.
+
+    Parameters
+    ----------
+    adata
+        Cells after :func:`~scanpy_cellstate.pp.regress_out_cycle`.
+    n_genes
+        How many genes to show.
+    key, gene_symbols, ax, show
+        As in :func:`cell_cycle_phase`.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scanpy as sc
+    >>> import scanpy_cellstate as cs
+    >>> adata = cs.datasets.simulate_cells(300, n_genes=200)
+    >>> sc.pp.log1p(adata)
+    >>> cs.pp.regress_out_cycle(adata, phase_key="true_phase")
+    >>> ax = cs.pl.regress_out_cycle(adata)
+    """
+    made_by = "cs.pp.regress_out_cycle(adata)"
+    record = style.stored(adata, key, made_by=made_by)
+    genes = {when: var_numbers(adata, f"{key}_pve_{when}", made_by=made_by) for when in ("before", "after")}
+    rows = _chosen(adata, None, genes["before"], n_genes, None, at_most=100)
+    before, after = (100 * np.r_[record[f"pve_{when}"], pve[rows]] for when, pve in genes.items())
+    labels = ["All genes", *gene_labels(adata, rows, gene_symbols)]
+
+    axes = style.panel(ax, width=0.75, height=style.room_for(len(labels)))
+    places, colors = np.arange(len(labels)), (style.PALETTE[5], style.PALETTE[0])
+    axes.hlines(places, before, after, color=style.GREY, zorder=1)
+    for values, color in zip((before, after), colors, strict=True):
+        axes.plot(values, places, "o", color=color, markeredgewidth=0)
+    style.label_groups(axes, labels, axis="y")
+    axes.get_yticklabels()[0].set_fontweight("bold")
+    axes.set_xlabel("Variance explained\nby the cycle (%)")
+    style.legend(axes, ["Before", "After"], colors)
     return style.finish(axes, ax=ax, show=show)
 
 
@@ -149,9 +210,9 @@ def draw_heatmap(
     cmap: Any,
 ) -> Axes:
     """Curves on an even grid of phases, by their peaks. The first genes have the first claim to a label."""
-    order = np.argsort(grid[curves.argmax(axis=1)], kind="stable")
-    spread = curves.std(axis=1, keepdims=True)
-    scaled = (curves - curves.mean(axis=1, keepdims=True)) / np.where(spread > 1e-6, spread, np.inf)
+    order = np.argsort(grid[np.nanargmax(curves, axis=1)], kind="stable")
+    spread = np.nanstd(curves, axis=1, keepdims=True)
+    scaled = (curves - np.nanmean(curves, axis=1, keepdims=True)) / np.where(spread > 1e-6, spread, np.inf)
     axes = style.panel(ax, height=style.room_for(0.85 * min(len(genes), MOST_NAMES), at_least=0.3))
     step = TAU / len(grid)
     image = axes.imshow(
@@ -159,7 +220,7 @@ def draw_heatmap(
         extent=(grid[0] - 1.5 * step, grid[-1] + 1.5 * step, len(genes) - 0.5, -0.5),
         aspect="auto",
         interpolation="nearest" if len(genes) <= 300 else "auto",
-        cmap=cmap,
+        cmap=mpl.colormaps.get_cmap(cmap).with_extremes(bad=style.GREY),
         vmin=-2,
         vmax=2,
     )
@@ -187,6 +248,18 @@ def _read_trends(adata: AnnData, key: str) -> tuple[Mapping[str, Any], np.ndarra
     if f"{key}_trend" not in adata.varm:
         raise KeyError(f"'{key}_trend' is not in adata.varm. Run {made_by} first.")
     return record, np.asarray(adata.varm[f"{key}_trend"]), pve
+
+
+def _expression(adata: AnnData, rows: np.ndarray, record: Mapping[str, Any]) -> np.ndarray:
+    """Cells by these rows of ``var``, as the tool read them."""
+    if record.get("scale") == "as stored":
+        return np.concatenate(stored_matrix(adata, record["layer"]).map(partial(_columns, rows)))
+    source = {name: record.get(name) for name in ("layer", "use_raw", "gene_symbols", "library_size_key")}
+    return gene_expression(adata, list(adata.var_names[rows]), **source)
+
+
+def _columns(columns: np.ndarray, rows: np.ndarray, values: Any) -> np.ndarray:
+    return sparse.csr_array(values[:, columns]).toarray()
 
 
 def _chosen(

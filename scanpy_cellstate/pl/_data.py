@@ -11,6 +11,7 @@ from anndata import AnnData
 from .._access import Block, canonical_genes, check_adata, in_memory, obs_column, obs_numbers, read_expression
 from . import _style as style
 
+SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
 _DEFAULT_KEYS = {"cell_cycle_phase": "cell_cycle", "cyclic_trends": "cyclic"}
 
 
@@ -77,6 +78,12 @@ def var_numbers(adata: AnnData, column: str, *, made_by: str) -> np.ndarray:
 
 def gene_labels(adata: AnnData, rows: np.ndarray, gene_symbols: str | None = None) -> list[str]:
     """Names of some rows of ``var`` that a reader knows: the user's own, unless those are ids or numbers."""
+    if gene_symbols is None:
+        gene_symbols = next((column for column in SYMBOL_COLUMNS if column in adata.var.columns), None)
+    elif gene_symbols not in adata.var.columns:
+        raise KeyError(
+            f"gene_symbols={gene_symbols!r} is not a column of adata.var: {list(adata.var.columns)[:30]}."
+        )
     names = adata.var_names if gene_symbols is None else in_memory(adata.var, gene_symbols)
     labels = pd.Series(np.asarray(names)[rows]).map(str)
     opaque = labels.str.contains(r"ENS[A-Z]*G\d{6}|^\d+$|^nan$|^<NA>$")
@@ -107,7 +114,7 @@ def gene_expression(adata: AnnData, genes: Sequence[str], **source: Any) -> np.n
     measured = expr.select()
     rows = gene_rows(adata, genes, source.get("gene_symbols"))
     own = expr.to_var(measured, measured.genes.astype(object), None)
-    names = np.where(rows >= 0, np.append(own, None)[rows], canonical_genes(genes))
+    names = np.where(rows >= 0, np.append(own, "")[rows], canonical_genes(genes))
     wanted = pd.Index(names, dtype=object)
     if missing := [gene for gene, found in zip(genes, wanted.isin(expr.genes), strict=True) if not found]:
         raise KeyError(

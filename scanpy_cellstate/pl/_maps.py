@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._access import obs_column
+from ..tl._field import coordinates
 from . import _style as style
 from ._coloring import Coloring, by_name, by_number, by_phase
 from ._data import potential_label, read_cycle, read_potential
@@ -263,22 +264,8 @@ def potential_spatial(
     return style.finish(axes, ax=ax, show=show)
 
 
-def _coordinates(adata: AnnData, basis: str) -> np.ndarray:
-    names = [name for name in (f"X_{basis}", basis) if name in adata.obsm]
-    if not names:
-        calls = {"umap": "sc.tl.umap", "tsne": "sc.tl.tsne", "pca": "sc.pp.pca", "diffmap": "sc.tl.diffmap"}
-        tool = calls.get(basis.removeprefix("X_"))
-        remedy = f"Run {tool}(adata) first" if tool else f"Put each cell's x and y in adata.obsm[{basis!r}]"
-        raise KeyError(f"{basis!r} is not in adata.obsm, which has {list(adata.obsm)}. {remedy}.")
-    stored = adata.obsm[names[0]]
-    first = 1 if names[0] == "X_diffmap" else 0  # Its first component is constant.
-    if stored.ndim != 2 or stored.shape[1] < first + 2:
-        raise ValueError(f"adata.obsm[{names[0]!r}] has fewer than two dimensions. Name another basis.")
-    return np.asarray(getattr(stored, "iloc", stored)[:, first : first + 2], dtype=float)
-
-
 def _embedding(adata: AnnData, basis: str, coloring: Coloring, size: float | None, ax: Axes | None) -> Axes:
-    x, y = _coordinates(adata, basis).T
+    x, y = coordinates(adata, basis).T
     axes = style.panel(ax)
     coloring.draw(axes, x, y, size)
     axes.set(xticks=[], yticks=[])
@@ -327,7 +314,7 @@ def _sections(
     ncols: int,
     ax: Any,
 ) -> Axes | list[Axes]:
-    positions = _coordinates(adata, "spatial")
+    positions = coordinates(adata, "spatial")
     codes, labels, _ = style.groups_or_all(adata, batch_key)
     libraries = _libraries(adata) if image else {}
     if len(libraries) == len(labels) == 1:

@@ -52,7 +52,7 @@ def overview(
     """
     cycle, potential = read_cycle(adata, key), read_potential(adata, potential_key)
     coloring = by_phase(cycle, wheel=False) if color is None else by_name(adata, color)
-    grouped = color is not None and coloring.grouped
+    grouped = bool(coloring.group_colors)
     groups = ranked_groups(adata, potential, str(color) if grouped else f"{key}_stage")
     label = potential_label(potential_key)
 

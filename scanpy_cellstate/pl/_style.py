@@ -27,6 +27,8 @@ TAU = 2 * np.pi
 
 GREY = "#C8C8C8"
 """Resting cells, missing values and whatever is background."""
+SLATE = "#8A94A0"
+"""Data that has no colour of its own."""
 INK = "#333333"
 """Fitted lines, arrows and guides."""
 STAGE_COLORS = {"G0": GREY, "G1": "#3D7DBF", "S": "#E3B23C", "G2M": "#A03A3C"}
@@ -164,7 +166,7 @@ def check_count(value: int, name: str, *, at_most: int) -> None:
 
 def size_in_points(ax: Axes) -> np.ndarray:
     """The width and height of the place that the axes has in its figure."""
-    return ax.get_position(original=True).size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    return np.array(ax.get_position(original=True).size) * ax.figure.bbox.size * 72 / ax.figure.dpi
 
 
 def bare(ax: Axes) -> None:
@@ -183,7 +185,7 @@ def plain(text: object, *, wrap: int | None = None) -> str:
     return (textwrap.fill(text, wrap) if wrap else text).replace("$", r"\$")
 
 
-def points(setting: str = "font.size") -> float:
+def points(setting: Any = "font.size") -> float:
     """A font size of ``rcParams`` as a number, also where it is set as a word."""
     from matplotlib.font_manager import FontProperties
 
@@ -423,7 +425,8 @@ def phase_axis(
     size = 0.8 * points("legend.fontsize")
     depth = 1.35 * size / across
     box = (0, 1.01, 1, depth) if axis == "x" else (1.01, 0, depth, 1)
-    strip = ax.inset_axes(box, **{f"{axis}lim": (0, TAU)})
+    strip = ax.inset_axes(box)
+    strip.set(**{f"{axis}lim": (0, TAU)})
     strip.set_axis_off()
     for stage, start, end in stage_spans(starts):
         pieces = [(start, min(end, TAU))] + ([(0, end - TAU)] if end > TAU else [])

@@ -131,7 +131,7 @@ def test_trends_are_drawn_over_their_own_genes(adata):
     assert [ax.get_title() for ax in axes] == ["Hist1h4c (PVE 60%)", "Top2a (PVE 50%)"]
     np.testing.assert_allclose(axes[1].lines[0].get_ydata()[1:-1], adata.varm["cyclic_trend"][0])
     expected = np.column_stack([adata.obs["cell_cycle_phase"], lognorm(adata, "Top2a")])
-    np.testing.assert_allclose(points(axes[1])[1], expected, rtol=1e-5)
+    np.testing.assert_allclose(points(axes[1])[1], expected[~resting(adata)], rtol=1e-5)
 
 
 def test_the_heatmap_has_the_significant_genes_in_the_order_of_their_peaks(adata):
@@ -141,6 +141,26 @@ def test_the_heatmap_has_the_significant_genes_in_the_order_of_their_peaks(adata
     edges = np.linspace(*ax.images[0].get_extent()[:2], image.shape[1] + 1)
     peaks = (edges[1:] + edges[:-1])[image.argmax(axis=1)] / 2
     np.testing.assert_allclose(peaks, adata.var["cyclic_peak"][row_labels(ax)], atol=TAU / 200)
+
+
+def test_trends_of_a_corrected_layer_are_drawn_over_that_layer(adata):
+    cs.pp.regress_out_cycle(adata)
+    cs.tl.cyclic_trends(adata, layer="cycle_regressed", include_resting=True)
+    drawn = points(cs.pl.cyclic_trends(adata, "Pcna"))[1][:, 1]
+    np.testing.assert_allclose(drawn, adata.layers["cycle_regressed"][:, 2])
+
+
+def test_phases_without_cells_stay_blank_in_the_heatmap(adata):
+    adata.varm["cyclic_trend"][:, :10] = np.nan
+    ax = cs.pl.cyclic_heatmap(adata)
+    assert row_labels(ax) == ["Sox2", "Pcna", "Hist1h4c", "Top2a", "Mki67"]
+    assert list(ax.images[0].get_array().mask[0, 1:-1]) == [True] * 10 + [False] * 90
+
+
+def test_variance_is_drawn_before_and_after_the_regression(adata):
+    ax = cs.pl.regress_out_cycle(adata, 2)
+    assert row_labels(ax) == ["All genes", "Hist1h4c", "Top2a"]
+    np.testing.assert_allclose([line.get_xdata() for line in ax.lines], [[25, 60, 50], [2, 6, 5]])
 
 
 def test_embeddings_colour_each_cell_by_its_own_result(adata):

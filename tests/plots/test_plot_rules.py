@@ -25,6 +25,7 @@ PLOTS = {
     "compare_phases": (2, {}),
     "cyclic_trends": (2, {"genes": ["TOP2A", "Pcna"]}),
     "cyclic_heatmap": (1, {}),
+    "regress_out_cycle": (1, {}),
     "phase_embedding": (1, {}),
     "phase_spatial": (1, {}),
     "phase_agreement": (1, {"color": "type"}),
