@@ -12,6 +12,9 @@ N_PHASES = 100
 PHASES = grid(N_PHASES)
 """The phases that a cell can be given."""
 
+PENALTY_FLOOR = 2.0
+"""The authors' solver stops after 1,000 steps down the penalties. This floor leaves curves as smooth."""
+
 
 @dataclass(frozen=True)
 class PecoFit:
@@ -51,7 +54,7 @@ def fit(
     curves, _ = fit_trends(
         sum_by(labels, values, N_FOLDS * N_PHASES).reshape(N_FOLDS, N_PHASES, -1),
         np.bincount(labels, minlength=N_FOLDS * N_PHASES).reshape(N_FOLDS, N_PHASES),
-        values.std(axis=0),
+        PENALTY_FLOOR * values.std(axis=0),
     )
     residual = (values - curves.T[bins]).var(axis=0, ddof=1)
     pve = np.where(np.ptp(cpm, axis=0) > 0, 1 - residual / values.var(axis=0, ddof=1), 0)

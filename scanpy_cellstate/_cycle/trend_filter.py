@@ -25,13 +25,10 @@ PENALTIES = 0.95 * 0.6 ** np.arange(24)
 PATIENCE = 5
 """The search ends after this many penalties in a row that do not lower the held-out error."""
 
-NOISE_FLOOR = 2.0
-"""The least penalty tried, in standard errors of a knot's score: smaller ones let chance alone add knots."""
-
 _GENES_PER_TASK = 512
 
 
-def fit_trends(sums: np.ndarray, weights: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_trends(sums: np.ndarray, weights: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit each gene with the largest penalty whose held-out error is within a standard error of the least.
 
     The standard error is that of the difference between the two errors, fold by fold.
@@ -42,8 +39,9 @@ def fit_trends(sums: np.ndarray, weights: np.ndarray, sd: np.ndarray) -> tuple[n
         Folds × bins × genes: the sums of the cells' values.
     weights
         Folds × bins: the numbers of cells. Bins and folds may be empty.
-    sd
-        Each gene's standard deviation over the cells.
+    floors
+        Each gene's least penalty, as the deviation of a noise whose scores are typically that large. On that
+        scale it holds back a curve as much with any number of bins, and less the more cells there are.
 
     Returns
     -------
@@ -52,7 +50,7 @@ def fit_trends(sums: np.ndarray, weights: np.ndarray, sd: np.ndarray) -> tuple[n
     weights = np.asarray(weights, dtype=float)
     whole = weights.sum(axis=0)
     bases, grams = zip(*(_design(w) for w in (*(whole - weights), whole)), strict=True)
-    floors = NOISE_FLOOR * sd * np.sqrt((bases[-1] ** 2 @ whole).mean())
+    floors = floors * np.sqrt((bases[-1] ** 2 @ whole).mean())
     task = partial(_fit_genes, sums, weights, floors, np.stack(bases), np.stack(grams))
     parts = list(thread_map(task, range(0, sums.shape[2], _GENES_PER_TASK), desc="Fitting trends"))
     return np.concatenate([curves for curves, _ in parts]), np.concatenate([chosen for _, chosen in parts])

@@ -12,6 +12,9 @@ from .trend_filter import N_FOLDS, fit_trends
 N_BINS = 50
 GRID = grid(N_BINS)
 
+PENALTY_FLOOR = 0.25
+"""Low enough for narrow and double peaks, and high enough that few genes get a rough curve by chance."""
+
 N_RANKS = 32
 """For the test, the cells are cut into this many equal groups in the order of their phases."""
 
@@ -103,7 +106,8 @@ def describe(sums: np.ndarray) -> Trends:
     variation = _beyond_rounding(sums[_SQUARES, :-1], cells.sum() * means[:, 0] ** 2)
     varies = variation > 0
 
-    curves, _ = fit_trends(by_fold[:, :, :-1], by_fold[:, :, -1], np.sqrt(variation / cells.sum()))
+    floors = PENALTY_FLOOR * np.sqrt(variation / cells.sum())
+    curves, _ = fit_trends(by_fold[:, :, :-1], by_fold[:, :, -1], floors)
     waves = np.where(varies[:, None], curves - means, 0)
     explained = (waves * (2 * (by_bin - means * cells) - waves * cells)).sum(axis=1)
     pve = np.clip(explained / np.where(varies, variation, 1), 0, 1)
