@@ -13,7 +13,7 @@ WORKING_RADIUS = 7
 # Lengths, in radii of the typical nucleus.
 SMOOTHING = 0.2
 SURROUND = 0.75
-BACKGROUND = 10
+BACKGROUND = 4
 NECK = 0.05
 
 CROWDED = 10
@@ -54,7 +54,7 @@ def segment(image: np.ndarray, method: str = "cellstate", diameter: float | None
     radius, response = blobs.typical()
     radius = radius if diameter is None else diameter / 2
     # Most of a well is empty, and needs no more work.
-    margin = BACKGROUND * radius / 2
+    margin = (BACKGROUND + 1) * radius
     box = tuple(slice(max(0, int(at.min() - margin)), int(at.max() + margin)) for at in (blobs.y, blobs.x))
     factor = max(1, int(radius / WORKING_RADIUS))
     mask, contrast = _foreground(bin_pixels(scaled[box], factor), radius / factor, response)
@@ -72,13 +72,12 @@ def _foreground(image: np.ndarray, radius: float, response: float) -> tuple[np.n
     """Pixels brighter than their surroundings and not faint beside the nearest nucleus; and that contrast."""
     from scipy import ndimage
 
-    width = int(BACKGROUND * radius) | 1
-    background = ndimage.uniform_filter(ndimage.grey_opening(blur(image, radius / 2), width), width)
-    signal = blur(image, SMOOTHING * radius) - background
-    nearby = ndimage.maximum_filter(signal, 2 * round(radius / 2) + 1)
-    contrast = signal - blur(signal, SURROUND * radius)
+    smooth = blur(image, SMOOTHING * radius)
+    contrast = smooth - blur(smooth, SURROUND * radius)
     contrast -= blur(contrast, 2 * radius)  # A hill of light has some contrast everywhere.
-    mask = (contrast > response / 20) & (signal > 0.4 * nearby) & (signal > response / 2)
+    signal = ndimage.white_tophat(smooth, int(BACKGROUND * radius) | 1)
+    nearby = ndimage.maximum_filter(signal, 2 * round(radius / 2) + 1)
+    mask = (contrast > response / 20) & (signal > np.maximum(0.4 * nearby, response / 2))
     # Fill nucleoli, and the flat inside of a nucleus that is much larger than the others.
     holes = ndimage.label(ndimage.binary_fill_holes(mask) & ~mask)[0]
     area = np.bincount(holes.ravel())

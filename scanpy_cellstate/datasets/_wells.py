@@ -16,8 +16,8 @@ BRIGHTNESS = np.array([900.0, 350.0, 300.0])
 """Photons per pixel of an average nucleus."""
 AMPLITUDE = 0.55
 """Of the reporters' waves, in log10."""
-CELL_SD, PLATE_SD, INDIVIDUAL_SD = 0.03, 0.2, 0.02
-"""Spreads of brightness, in log10."""
+CELL_SD, INDIVIDUAL_SD, PLATE_STEP = 0.03, 0.02, 0.25
+"""In log10: the spreads of brightness, and the gain of the brightest and, negated, the dimmest plate."""
 RADIUS = 10.0
 AMBIENT = 0.04
 """The counts of an empty well, as a share of a cell's."""
@@ -36,7 +36,7 @@ def simulate_wells(
     """Simulate wells whose cells were imaged in three channels and then sequenced.
 
     The logarithm of each reporter is a sine wave along the cycle, with mCherry highest at π and EGFP at 3π/2.
-    Real reporters switch more abruptly. Plates differ in the gain of each channel; the light is uneven; pixels
+    Real reporters switch more abruptly. Plates differ in each channel's gain; the light is uneven; pixels
     have shot noise; and the nuclei of a doublet may touch. Counts come from :func:`simulate_cells`.
 
     Parameters
@@ -89,7 +89,7 @@ def simulate_wells(
 
     # Each well draws two cells, and holds as many of them as it has nuclei.
     phases = generator.uniform(0, 2 * np.pi, (n_wells, 2))
-    gains = generator.normal(0, PLATE_SD, (n_plates, 3))[plate]
+    gains = generator.permuted(np.linspace([-PLATE_STEP] * 3, PLATE_STEP, n_plates), axis=0)[plate]
     gains += generator.normal(0, INDIVIDUAL_SD, (n_plates + 1, 3))[individual]
     for i in range(n_wells):
         for j, plane in enumerate(_photograph(phases[i, : n_nuclei[i]], 10 ** gains[i], size, generator)):

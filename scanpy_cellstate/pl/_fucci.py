@@ -86,13 +86,13 @@ def fucci_phase(
         plane.axhline(record["centre"][1], color=style.GREY, linewidth=0.6, zorder=0)
         plane.set(xlabel="mCherry score", ylabel="EGFP score")
         if groups is None:
-            style.scatter_phase(plane, *scores.T, phase)
+            style.scatter_phase(plane, scores[:, 0], scores[:, 1], phase)
             style.phase_wheel(plane, starts)
         else:
             from matplotlib.colors import to_rgba_array
 
             codes, labels, colors = groups
-            style.scatter(plane, *scores.T, to_rgba_array([*colors, style.GREY])[codes])
+            style.scatter(plane, scores[:, 0], scores[:, 1], to_rgba_array([*colors, style.GREY])[codes])
             style.legend(plane, labels, colors, title=color)
     if kind != "plane":
         along = axes[-1]

@@ -88,7 +88,7 @@ def _term(adata: AnnData, key: str, scored: np.ndarray, *, covariate: bool) -> n
     column = obs_column(adata, key)[scored]
     if n_missing := int(column.isna().sum()):
         raise ValueError(
-            f"adata.obs[{key!r}] has no value for {n_missing} cells with a score. Give them one, or drop them."
+            f"adata.obs[{key!r}] has no value for {n_missing} cells with a score. Fill it, or drop them."
         )
     if covariate and pd.api.types.is_float_dtype(column) and (column % 1).any():
         return obs_numbers(adata, key)[scored]

@@ -51,12 +51,12 @@ def fucci_from_images(
         multi-channel image: ``{"dapi": 0, "egfp": 1, "mcherry": 2}``. Without ``"dapi"``, as in
         ``["egfp", "mcherry"]``, nuclei are found from the two reporters.
     labels
-        Your own label images, in place of segmentation: a pattern, or a path or array for each cell. A column
-        ``labels`` in ``images`` does the same.
+        Your own label images, in place of segmentation: a pattern, or a path or array for each cell. A
+        column ``labels`` in ``images`` does the same.
     method
-        ``"cellstate"`` segments with the default of :func:`segment_nuclei`, and fits the background around the
-        nucleus. ``"peco"`` follows the paper: its segmentation, and a box of 100 × 100 pixels less the median
-        outside it.
+        ``"cellstate"`` segments with the default of :func:`segment_nuclei`, and fits the background around
+        the nucleus. ``"peco"`` follows the paper: its segmentation, and a box of 100 × 100 pixels less the
+        median outside it.
     diameter
         The diameter of a typical nucleus in pixels, if it should not be found from each image.
     axes

@@ -111,15 +111,15 @@ def _in_order(table: Any, names: pd.Index, what: str) -> Any:
     if table.index.equals(pd.RangeIndex(len(names))):
         return table
     raise ValueError(
-        f"The rows of {what} ({list(index[:3])}, ...) cannot be matched to {list(names[:3])}, ... Index it by "
-        "those names, each once."
+        f"The rows of {what} ({list(index[:3])}, ...) cannot be matched to {list(names[:3])}, ... Index it "
+        "by those names, each once."
     )
 
 
 def _roles(table: pd.DataFrame, wanted: Wanted) -> dict[str, list[Any]]:
     """The columns by role. A table whose only column of images names no channel has all of them in it."""
     plain = {column: str(column).strip().lower() for column in table.columns}
-    roles = {LABELS: column for column, name in plain.items() if name == LABELS}
+    roles = {name: column for column, name in plain.items() if name == LABELS}
     columns = [column for column, name in plain.items() if name != LABELS]
     if len(columns) == 1 and channel_of(columns[0]) is None:
         roles[ALL] = columns[0]
@@ -136,7 +136,7 @@ def _roles(table: pd.DataFrame, wanted: Wanted) -> dict[str, list[Any]]:
                 roles[channel] = found[0]
             elif wanted or channel != "dapi" or found:
                 raise ValueError(
-                    f"images needs one column for {channel!r}, and has {list(table.columns)}. Name the columns, "
+                    f"images needs one column for {channel!r}, and has {list(table.columns)}. Name them, "
                     "as in channels={'dapi': 'Hoechst', 'egfp': 'FITC', 'mcherry': 'Cy3'}."
                 )
     return {role: list(table[column]) for role, column in roles.items()}

@@ -47,7 +47,7 @@ def segment_nuclei(
     """
     check_options(method, diameter)
     reader = Reader(axes, z, t)
-    if not is_path(image) and axes is None and np.ndim(image) == 3 and np.shape(image)[2] in (3, 4):
+    if not is_path(image) and axes is None and np.asarray(image).shape[2:] in ((3,), (4,)):
         reader = Reader("YXS")
     try:
         frames = reader.one_channel(image)

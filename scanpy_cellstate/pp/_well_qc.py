@@ -111,7 +111,7 @@ def well_qc(
     patterns, codes = np.unique(failed, axis=0, return_inverse=True)
     reasons = pd.Categorical.from_codes(codes.ravel(), pd.Index(["; ".join(names[row]) for row in patterns]))
     passed = ~failed.any(axis=1)
-    inform(f"{passed.sum()} of {len(passed)} wells pass.")
+    inform(f"{passed.sum()} of {adata.n_obs} wells pass.")
     record: dict[str, Any] = {
         "n_cells_key": n_cells_key,
         "cutoffs": pd.DataFrame(cutoffs, columns=["column", "side", "quantile", "cutoff"])

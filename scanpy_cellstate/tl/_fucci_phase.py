@@ -23,9 +23,9 @@ def fucci_phase(
 ) -> AnnData | None:
     """Place each cell in the cycle by the angle of its two standardised reporter scores.
 
-    The phase is 0 where EGFP falls at division, with mCherry still low, and rises through G1, S and G2M. It is
-    the angle of Hsiao et al. (2020) turned by π/2. The scores are standardised over the cells, which should
-    therefore cover the cycle.
+    The phase is 0 where EGFP falls at division, with mCherry still low, and rises through G1, S and G2M. It
+    is the angle of Hsiao et al. (2020) turned by π/2. The scores are standardised over the cells, which
+    should therefore cover the cycle.
 
     Parameters
     ----------
