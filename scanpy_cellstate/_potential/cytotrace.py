@@ -1,6 +1,7 @@
 """Neighbours as CellRank's CytoTRACE has them, after scanpy's usual steps."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def fit_neighbours(
     blocks: list[sparse.csr_matrix], batches: np.ndarray, rng: np.random.Generator
 ) -> Neighbours:
     """From blocks of log-normalised cells."""
-    sums = sum(gene_sums(block.expm1()) for block in blocks)
+    sums = reduce(np.add, (gene_sums(block.expm1()) for block in blocks))
     genes = _dispersed_genes(*mean_and_variance(sums, len(batches)))
     projection, _ = fit_projection(blocks, batches, genes, N_AXES, rng)
     parts = [part for block in blocks for part in projection.place(block)]

@@ -1,6 +1,7 @@
 """Averaging over similar cells in linear time: every cell is compared with one sample of landmarks."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -40,7 +41,7 @@ def fit_landmarks(
     usable: np.ndarray, blocks: list[sparse.csr_matrix], batches: np.ndarray, rng: np.random.Generator
 ) -> Landmarks:
     """Landmarks from blocks of log-normalised cells. Similarity rests on the ``usable`` genes."""
-    genes = _variable_genes(*mean_and_variance(sum(map(gene_sums, blocks)), len(batches)), usable)
+    genes = _variable_genes(*mean_and_variance(reduce(np.add, map(gene_sums, blocks)), len(batches)), usable)
     projection, points = fit_projection(blocks, batches, genes, N_AXES, rng)
     directions = ratio(points, np.linalg.norm(points, axis=1, keepdims=True))
     return Landmarks(projection, np.ascontiguousarray(directions.T, dtype=np.float32))

@@ -75,7 +75,8 @@ def developmental_potential(
         ``False`` a cell's score depends on that cell alone, and ``"fitdevo"`` is BGW alone.
     batch_key
         A column of ``obs``. Batches are sampled evenly, and neighbours are found across them by what varies
-        within them. Batches are not set to one mean, so those that are time points keep their order.
+        within them. Batches are not set to one mean, so those that are time points keep their order, and a
+        technical shift that looks like differentiation stays too.
     layer, use_raw
         The matrix to read. By default, one with all genes and unscaled values is found.
     gene_symbols

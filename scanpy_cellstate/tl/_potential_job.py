@@ -18,7 +18,7 @@ FEWEST_GENES = 100
 Scorer = Callable[[sparse.csr_matrix], np.ndarray]
 """From log-normalised cells to one number each."""
 Sample = TypeVar("Sample", bound=Landmarks | Neighbours)
-Fit = Callable[[list[sparse.csr_matrix], np.ndarray, np.random.Generator], Sample]
+Fit = Callable[[list[sparse.csr_matrix], np.ndarray, np.random.Generator], Sample | None]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Job:
             return None, []
         blocks = self.expr.map(partial(lognorm, self.target), genes, rows=rows, desc="Reading a sample")
         sample = fit(blocks, self.batches[rows], self.rng)
-        return (sample, blocks) if sample.projection.axes.size else (None, [])
+        return (sample, blocks) if sample is not None and sample.projection.axes.size else (None, [])
 
 
 def lognorm(target: float, block: Block) -> sparse.csr_matrix:

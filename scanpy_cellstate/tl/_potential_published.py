@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def cytotrace(job: Job) -> Scores:
     totals = np.hstack(job.expr.map(_detected, genes, rows=rows, desc="Counting genes"))[1]
     job = replace(job, target=float(np.median(totals)))  # As scanpy normalises, and so CellRank's users.
     sums = job.expr.fold(
-        partial(_sums_with_detected, job.target), np.add, genes, rows=rows, desc="Choosing genes"
+        partial(_sums_with_detected, job.target), add, genes, rows=rows, desc="Choosing genes"
     )
     mean, variance = mean_and_variance(sums[:2], len(rows))
     covariance = (sums[2] - len(rows) * mean * mean[-1]) / max(len(rows) - 1, 1)
@@ -69,11 +70,11 @@ def _correlations_with_components(job: Job, genes: Selection) -> np.ndarray:
     """Genes by principal components."""
     expr, everything, rows = job.expr, job.expr.select(), job.sample_rows(steps.MOST_CELLS)
     n, desc = len(rows), "Fitting the sample"
-    sums = expr.fold(partial(_count_sums, None), np.add, everything, rows=rows, desc=desc)
+    sums = expr.fold(partial(_count_sums, None), add, everything, rows=rows, desc=desc)
     mean, variance = mean_and_variance(sums, n)
     expected = steps.expected_deviation(mean, variance)
     clipped = partial(_count_sums, mean + np.sqrt(n) * expected)
-    sums = expr.fold(clipped, np.add, everything, rows=rows, desc=desc)
+    sums = expr.fold(clipped, add, everything, rows=rows, desc=desc)
     best = steps.variable_genes(sums, mean, expected, n)
     if len(best) == 0:
         return np.empty((len(genes.genes), 0))
@@ -82,7 +83,7 @@ def _correlations_with_components(job: Job, genes: Selection) -> np.ndarray:
     del blocks
     components = steps.principal_components(cells, job.rng)
     del cells
-    sums = expr.fold(partial(_sums_with_components, rows, components), np.add, genes, rows=rows, desc=desc)
+    sums = expr.fold(partial(_sums_with_components, rows, components), add, genes, rows=rows, desc=desc)
     _, variance = mean_and_variance(sums[:, :2].T, n)
     return ratio(sums[:, 2:], np.sqrt(variance * (n - 1))[:, None])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import add
 from typing import Literal
 
 import numpy as np
@@ -133,7 +134,7 @@ def _correlations(
     found = []
     for series, rows, stages in _courses(adata, expr, time_key, series_key):
         summed = partial(_stage_sums, rows, stages, method == "cellstate")
-        sums = expr.fold(summed, np.add, genes, rows=rows)
+        sums = expr.fold(summed, add, genes, rows=rows)
         values = correlate(training.Course(np.bincount(stages), sums[:-1], sums[-1]))
         if measured_key is not None and measured_key in adata.varm:
             values[~_measured(adata, measured_key, series, expr, genes)] = np.nan
