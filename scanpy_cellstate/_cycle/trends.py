@@ -59,13 +59,19 @@ def add_up(
     cells themselves, as a gene with a value of 1 and all the counts.
     """
     sums = np.zeros((_COUNT_BY_DEPTH + 1, counts.shape[1] + 1))
-    _add_up(sums, places, values, counts.data, counts.indices, counts.indptr, totals)
+    used = np.flatnonzero((places[:, 0] >= 0) & (totals > 0))
+    used = used[np.lexsort(places[used].T)]  # Cells that add to the same rows find them in the cache.
+    moments = np.zeros((sums.shape[1], 3))
+    _add_up(sums, moments, used, places, values, counts.data, counts.indices, counts.indptr, totals)
+    sums[_SQUARES:] = moments.T
     return sums
 
 
 @kernel
 def _add_up(
     sums: np.ndarray,
+    moments: np.ndarray,
+    cells: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
     counts: np.ndarray,
@@ -73,23 +79,20 @@ def _add_up(
     indptr: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    squares, count_squares, count_by_depth = sums[_SQUARES], sums[_COUNT_SQUARES], sums[_COUNT_BY_DEPTH]
-    for cell in range(len(totals)):
-        if places[cell, 0] < 0 or totals[cell] == 0:
-            continue
+    for cell in cells:
         by_bin, by_rank = sums[places[cell, 0]], sums[places[cell, 1]]
         depth = min(totals[cell], DEEPEST)
         scale = depth / totals[cell]
         for at in range(indptr[cell], indptr[cell + 1]):
             gene, value, count = np.uint32(indices[at]), np.float64(values[at]), counts[at] * scale
             by_bin[gene] += value
-            squares[gene] += value * value
             by_rank[gene] += count
-            count_squares[gene] += count * count
-            count_by_depth[gene] += count * depth
+            moments[gene, 0] += value * value
+            moments[gene, 1] += count * count
+            moments[gene, 2] += count * depth
         by_bin[-1] += 1
         by_rank[-1] += depth
-        count_squares[-1] += depth * depth
+        moments[-1, 1] += depth * depth
 
 
 def n_cells(sums: np.ndarray) -> int:
@@ -112,7 +115,7 @@ def describe(sums: np.ndarray) -> Trends:
     explained = (waves * (2 * (by_bin - means * cells) - waves * cells)).sum(axis=1)
     pve = np.clip(explained / np.where(varies, variation, 1), 0, 1)
     waves = _bridge(waves, cells > 0)
-    peak = np.where(pve > 1e-12, _peaks(waves), np.nan)
+    peak = np.where(pve > 1e-12, _peaks(waves, cells > 0), np.nan)
     return Trends(waves + means, pve, peak, np.where(varies, _pvalues(sums), 1), cells.astype(int))
 
 
@@ -128,12 +131,13 @@ def _bridge(curves: np.ndarray, filled: np.ndarray) -> np.ndarray:
     ]
 
 
-def _peaks(curves: np.ndarray) -> np.ndarray:
-    """The top of the parabola through each curve's highest bin and its neighbours."""
-    top = curves.argmax(axis=1)
+def _peaks(curves: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """The top of the parabola through each curve's highest filled bin and its neighbours."""
+    top = np.where(filled, curves, -np.inf).argmax(axis=1)
     before, at, after = np.take_along_axis(curves, (top[:, None] + [-1, 0, 1]) % N_BINS, axis=1).T
     bend = 2 * at - before - after
-    return wrap(GRID[top] + (after - before) / np.where(bend > 0, 2 * bend, np.inf) * (TURN / N_BINS))
+    shift = np.clip((after - before) / np.where(bend > 0, 2 * bend, np.inf), -0.5, 0.5)
+    return wrap(GRID[top] + shift * (TURN / N_BINS))
 
 
 def _pvalues(sums: np.ndarray) -> np.ndarray:

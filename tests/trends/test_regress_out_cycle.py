@@ -15,7 +15,7 @@ N = 600
 
 @pytest.fixture
 def adata():
-    """Gene 0 cycles, 1 rises by 2 on treatment, 2 does both, 3 is constant. Treated cells crowd in a phase."""
+    """Gene 0 cycles, 1 rises by 2 on treatment, 2 does both, 3 is constant. Treatment shifts phases."""
     rng = np.random.default_rng(0)
     treated, resting = np.arange(N) % 2, np.arange(N) < 150
     phase = rng.vonmises(1, 2.5 * treated) % (2 * np.pi)
