@@ -39,7 +39,7 @@ def made_up(n=300, n_groups=3, name="type {}"):
     adata.uns["cycle_regressed"] = {"pve_before": 0.25, "pve_after": 0.02}
     adata.varm["cyclic_trend"] = 7 + np.cos(grid - peaks[:, None])
     adata.uns["cell_cycle"] = {"stage_starts": dict(STARTS)}
-    adata.uns["cyclic"] = {"grid": grid, "unit": "log-normalised", "phase_key": "cell_cycle_phase"}
+    adata.uns["cyclic"] = {"grid": grid, "cells_per_bin": np.ones(100), "phase_key": "cell_cycle_phase"}
     adata.uns["potential_field"] = {
         "basis": "umap",
         "potential_key": "developmental_potential",

@@ -110,7 +110,7 @@ def cyclic_heatmap(
 ) -> Axes:
     """The standardised trends of cyclic genes, one in each row, in the order of their peaks.
 
-    Phases at which no cells lie are grey.
+    Stretches of phase without cells are grey.
 
     Parameters
     ----------
@@ -247,7 +247,9 @@ def _read_trends(adata: AnnData, key: str) -> tuple[Mapping[str, Any], np.ndarra
     pve = var_numbers(adata, f"{key}_pve", made_by=made_by)
     if f"{key}_trend" not in adata.varm:
         raise KeyError(f"'{key}_trend' is not in adata.varm. Run {made_by} first.")
-    return record, np.asarray(adata.varm[f"{key}_trend"]), pve
+    filled = np.asarray(record["cells_per_bin"]) > 0
+    near_cells = np.any([np.roll(filled, shift) for shift in range(-2, 3)], axis=0)
+    return record, np.where(near_cells, np.asarray(adata.varm[f"{key}_trend"]), np.nan), pve
 
 
 def _expression(adata: AnnData, rows: np.ndarray, record: Mapping[str, Any]) -> np.ndarray:

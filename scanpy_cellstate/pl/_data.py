@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._access import Block, canonical_genes, check_adata, in_memory, obs_column, obs_numbers, read_expression
+from .._phase_columns import phase_and_rest
 from . import _style as style
 
 SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
@@ -39,20 +40,14 @@ class Cycle:
 
 def read_cycle(adata: AnnData, key: str) -> Cycle:
     """The results of the phase tool that ran with ``key_added=key``."""
-    return read_phase(adata, f"{key}_phase", made_by=call("cell_cycle_phase", key))
-
-
-def read_phase(adata: AnnData, column: str, *, made_by: str | None = None) -> Cycle:
-    """Any column of angles, with the stages that a tool stored beside it."""
     check_adata(adata)
-    phase = obs_numbers(adata, column, made_by=made_by)
-    if np.nanmax(np.abs(phase), initial=0) > 2 * style.TAU:
-        raise ValueError(f"adata.obs[{column!r}] is not in radians. Convert it, as with numpy.deg2rad.")
-    key = column.removesuffix("_phase")
-    resting = np.zeros(adata.n_obs, dtype=bool)
-    if f"{key}_stage" in adata.obs.columns:
-        resting = obs_column(adata, f"{key}_stage").isin(["G0"]).to_numpy()
-    return Cycle(phase % style.TAU, resting, style.stage_starts(adata, key))
+    obs_column(adata, f"{key}_phase", made_by=call("cell_cycle_phase", key))
+    return read_phase(adata, f"{key}_phase")
+
+
+def read_phase(adata: AnnData, column: str) -> Cycle:
+    """Any column of angles, with the stages that a tool stored beside it."""
+    return Cycle(*phase_and_rest(adata, column), style.stage_starts(adata, column.removesuffix("_phase")))
 
 
 def read_potential(adata: AnnData, key: str) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from .._access import check_adata
 from .._cycle.compare import count_table, phase_bins
@@ -131,7 +132,12 @@ def compare_phases(
     >>> densities, shares = cs.pl.compare_phases(adata)
     """
     result = style.stored(adata, key, made_by="cs.tl.compare_phases(adata, groupby, sample_key=...)")
-    shares = result["shares"].loc[:, result["shares"].any()]
+    # read_lazy leaves the tables of uns on disk.
+    shares, tests = (
+        table if isinstance(table, pd.DataFrame) else table.to_memory()
+        for table in (result["shares"], result["tests"])
+    )
+    shares = shares.loc[:, shares.any()]
     labels, stages = list(shares.index), list(shares.columns)
     colors = _colors_of(adata, result["groupby"], labels, style.palette(len(labels)))
     stage_colors = [style.STAGE_COLORS.get(stage, style.INK) for stage in stages]
@@ -143,7 +149,7 @@ def compare_phases(
     _draw_shares(axes[1], shares.to_numpy(), labels, stages, stage_colors)
     replicates = f"{result['n_replicates']:,} {result['replicates']}"
     for panel, test in zip(axes, ("phase", "stages"), strict=True):
-        pvalue = result["tests"].loc[test, "pvalue"]
+        pvalue = tests.loc[test, "pvalue"]
         text = "too few to test" if np.isnan(pvalue) else style.p_text(pvalue)
         if pvalue * (result["n_draws"] + 1) < 1.5:
             text = text.replace("=", "≤")

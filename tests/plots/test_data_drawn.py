@@ -151,10 +151,10 @@ def test_trends_of_a_corrected_layer_are_drawn_over_that_layer(adata):
 
 
 def test_phases_without_cells_stay_blank_in_the_heatmap(adata):
-    adata.varm["cyclic_trend"][:, :10] = np.nan
+    adata.uns["cyclic"]["cells_per_bin"][[*range(10), 50]] = 0
     ax = cs.pl.cyclic_heatmap(adata)
     assert row_labels(ax) == ["Sox2", "Pcna", "Hist1h4c", "Top2a", "Mki67"]
-    assert list(ax.images[0].get_array().mask[0, 1:-1]) == [True] * 10 + [False] * 90
+    assert list(ax.images[0].get_array().mask[0, 1:-1]) == [False] * 2 + [True] * 6 + [False] * 92
 
 
 def test_variance_is_drawn_before_and_after_the_regression(adata):
@@ -235,6 +235,15 @@ def test_a_gene_contributes_by_varying_with_the_score(adata):
     }  # fmt: skip
     adata.obs["developmental_potential"] = lognorm(adata, "Top2a")
     assert row_labels(cs.pl.potential_genes(adata, 1))[0] == "Top2a"
+
+
+@pytest.mark.parametrize("method", ["cellstate", "peco"])
+def test_a_trained_model_shows_its_genes_in_the_order_of_their_true_peaks(method):
+    cells = cs.datasets.simulate_cells(200, n_genes=100)
+    genes = ["PLK1", "MCM6", "HIST1H4C", "CDK1", "RRM2", "CDC6", "AURKA", "TOP2A", "PCNA", "UBE2C"]
+    model = cs.tl.train_phase_model(cells, "true_phase", method=method, genes=genes)
+    drawn = row_labels(cs.pl.train_phase_model(model))
+    assert [gene for gene in drawn if gene in ("PLK1", "MCM6", "RRM2")] == ["MCM6", "RRM2", "PLK1"]
 
 
 def test_trained_weights_show_both_ends():

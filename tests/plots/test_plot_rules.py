@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from anndata import AnnData
-from forms import quiet, round_trip
+from anndata.experimental import read_lazy
+from forms import quiet, round_trip, save
 from made_up_results import made_up
 from matplotlib.text import Text
 
@@ -121,6 +122,15 @@ def test_labels_neither_collide_nor_leave_the_page(name, n_groups):
         if name in GROUPED:
             texts = {text.get_text().split(" (n")[0] for text in figure.findobj(Text)}
             assert {rf"_A long name, \$x^\$ {i}" for i in range(n_groups)} <= texts
+
+
+@pytest.mark.parametrize("name", ["compare_phases", "cyclic_trends", "overview", "phase_spatial"])
+def test_results_are_drawn_from_a_file_that_is_read_lazily(name, saved, tmp_path):
+    with quiet():
+        lazy = read_lazy(save(saved, tmp_path / "cells.zarr"))
+    for ours, expected in zip(draw(name, lazy), draw(name, saved), strict=True):
+        assert ours.get_title() == expected.get_title()
+        np.testing.assert_allclose(ours.dataLim.bounds, expected.dataLim.bounds)
 
 
 def test_figures_follow_the_size_that_the_user_set():
