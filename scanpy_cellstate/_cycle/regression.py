@@ -81,5 +81,7 @@ def solve(sums: np.ndarray, n_cells: int) -> Fit:
     variation = sums[-1] - sums[-2] ** 2 / n_cells
     varies = variation > 1e-10 * sums[-1]
     along, coefficients, variation = along * varies, coefficients * varies, variation * varies
+    # A gene that is off in all cycling cells must stay exactly so, and not gain a wave of rounding errors.
+    coefficients[coefficients**2 < 1e-16 * variation] = 0
     explained, left = (along**2).sum(axis=0), ((along - coefficients) ** 2).sum(axis=0)
     return Fit(coefficients, (explained, variation), (left, variation - explained + left))

@@ -1,5 +1,6 @@
 """Removing the cell cycle from expression."""
 
+import operator
 from collections.abc import Sequence
 from functools import partial
 
@@ -98,7 +99,7 @@ def regress_out_cycle(
     check_room(stored)
 
     design = regression.make_design(phase, resting, kept, n_harmonics=n_harmonics, keep_resting=keep_resting)
-    sums = stored.fold(partial(regression.add_up, design), np.add, desc="Fitting the cycle")
+    sums = stored.fold(partial(regression.add_up, design), operator.add, desc="Fitting the cycle")
     if not np.isfinite(sums).all():
         raise ValueError(f"adata.{stored.name} holds NaN or infinite values. Drop those genes or cells.")
     _comment(stored, design)

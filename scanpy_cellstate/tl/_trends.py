@@ -1,7 +1,8 @@
 """Which genes follow the phase, and how."""
 
+import operator
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -97,10 +98,10 @@ def cyclic_trends(
             )
     places = trends.place_cells(phase, rng)
 
-    to_var: Any
+    to_var: Callable[[np.ndarray, float], np.ndarray]
     if layer is not None and _is_regressed(adata, layer):
         stored = stored_matrix(adata, layer)
-        sums = stored.fold(partial(_add_up_stored, places), np.add, desc="Reading cells")
+        sums = stored.fold(partial(_add_up_stored, places), operator.add, desc="Reading cells")
         if not np.isfinite(sums).all():
             raise ValueError(
                 f"adata.{stored.name} holds NaN or infinite values. Regress the cycle out again."
@@ -117,7 +118,7 @@ def cyclic_trends(
             library_size_key=library_size_key,
         )
         genes = expr.select()
-        sums = expr.fold(partial(_add_up_counts, places), np.add, genes, desc="Reading cells")
+        sums = expr.fold(partial(_add_up_counts, places), operator.add, genes, desc="Reading cells")
         record = {**expr.record(genes), "unit": "log1p(counts per 10,000)"}
         to_var = partial(expr.to_var, genes)
     if not (n_cells := trends.n_cells(sums)):

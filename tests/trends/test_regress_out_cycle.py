@@ -75,6 +75,11 @@ def test_rest_is_kept_unless_asked(adata):
     np.testing.assert_allclose(removed.mean(axis=0), adata.X.mean(axis=0))
 
 
+def test_a_gene_of_resting_cells_gains_no_wave(adata):
+    adata.X[150:, 0] = 0
+    np.testing.assert_array_equal(regressed(adata)[:, 0], adata.X[:, 0])
+
+
 def test_cells_without_a_phase_stay_and_change_no_other(adata):
     expected = regressed(adata[:500].copy(), keep="treated", keep_resting=False)
     adata.obs.loc[adata.obs_names[500:], "cell_cycle_phase"] = np.nan
