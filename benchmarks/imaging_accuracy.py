@@ -136,7 +136,7 @@ def tracks():
 
 
 def simulated_plates():
-    errors = []
+    new, errors = cs.datasets.simulate_cells(1000, rng=99), []
     for seed in range(5):
         wells, images = cs.datasets.simulate_wells(rng=seed)
         cs.pp.fucci_from_images(wells, images)
@@ -144,11 +144,17 @@ def simulated_plates():
             wells, ["fucci_egfp", "fucci_mcherry"], plate_key="plate", keep="individual"
         )
         cs.tl.fucci_phase(wells, egfp="fucci_egfp_corrected", mcherry="fucci_mcherry_corrected")
-        miscounted = (wells.obs["fucci_n_nuclei"] != wells.obs["true_n_nuclei"]).sum()
+        cs.tl.cell_cycle_phase(new, model=cs.tl.train_phase_model(wells, "fucci_phase"))
         errors.append(
-            (cs.metrics.circular_error(wells.obs["fucci_phase"], wells.obs["true_phase"]), miscounted)
+            {
+                "FUCCI phase": cs.metrics.circular_error(wells.obs["fucci_phase"], wells.obs["true_phase"]),
+                "model, new cells": cs.metrics.circular_error(
+                    new.obs["cell_cycle_phase"], new.obs["true_phase"]
+                ),
+                "wells miscounted": (wells.obs["fucci_n_nuclei"] != wells.obs["true_n_nuclei"]).sum(),
+            }
         )
-    print(pd.DataFrame(errors, columns=["error", "wells miscounted"]).round(4))
+    print(pd.DataFrame(errors).round(4))
 
 
 if __name__ == "__main__":

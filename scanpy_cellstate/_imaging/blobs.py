@@ -67,6 +67,8 @@ def find_blobs(image: np.ndarray, least_noise: float) -> Blobs:
             spread = MAD_TO_SD * np.median(np.abs(bands[level, :: max(1, len(levels[0]) // 32), ::2]))
             limit = SIGNIFICANCE * np.clip(spread, white, 2.5 * white)
             y, x = np.divmod(np.flatnonzero(_peaks(bands, level, limit)), bands.shape[2])
+            if not len(y):
+                continue
             below, peak, above = bands[level - 1 : level + 2, y, x].astype(float)
             offset = 0.5 * (below - above) / np.minimum(below - 2 * peak + above, -1e-30)
             blobs = np.array([y * step, x * step, step * _STEP ** (level + offset + 1.5), peak])

@@ -106,14 +106,18 @@ def _over_surface(patch: np.ndarray, y: float, x: float, reach: float) -> tuple[
     if np.count_nonzero(~lit) < 50:
         raise ValueError("the nucleus leaves too little background to measure; crop the image less tightly")
     values = patch.ravel().astype(float)
-    terms = np.stack([np.ones_like(dy), dy, dx, dy * dy, dy * dx, dx * dx], axis=1)
+    terms = np.array([np.ones_like(dy), dy, dx, dy * dy, dy * dx, dx * dx])
     clear = ~lit
     for _ in range(3):
-        inverse = np.linalg.pinv(terms[clear].T @ terms[clear], hermitian=True)
-        residuals = values - terms @ (inverse @ (values[clear] @ terms[clear]))
+        used = terms * clear
+        inverse = np.linalg.pinv(used @ terms.T, hermitian=True)
+        residuals = values - inverse @ (used @ values) @ terms
         noise = residuals[clear].std()
-        clear = ~lit & (np.abs(residuals) <= 4 * noise + 1e-9 * np.abs(values))
-    weights = terms[lit].sum(axis=0)
+        outliers = clear & (np.abs(residuals) > 4 * noise + 1e-9 * np.abs(values))
+        if outliers.sum() < clear.sum() / 5000:  # As many as noise gives.
+            break
+        clear &= ~outliers
+    weights = terms @ lit
     limit = noise * np.sqrt(lit.sum() + weights @ inverse @ weights)
     return float(residuals[lit].sum()), float(max(limit, 1e-6 * np.abs(values).max()))
 
@@ -189,11 +193,12 @@ def thumbnail(planes: Mapping[str, np.ndarray], labels: np.ndarray) -> np.ndarra
     spans = np.array(
         [(at.min(), at.max()) for at in inside] if len(inside[0]) else [(0, n) for n in labels.shape]
     )
-    factor = int(np.ceil(np.ptp(spans, axis=1).max() * (1.5 if len(inside[0]) else 1) / THUMBNAIL)) or 1
+    side = max(np.ptp(spans, axis=1).max() * (1.4 if len(inside[0]) else 1), 1.5 * THUMBNAIL)
+    factor = int(side / THUMBNAIL)
     y, x = spans.mean(axis=1)
-    box = _square(y, x, factor * THUMBNAIL, labels.shape)
+    box = _square(y, x, side, labels.shape)
     # Where each pixel of the picture lies in the box, which the edge of the image may have cut.
-    steps = factor * (np.indices((THUMBNAIL, THUMBNAIL)) - (THUMBNAIL - 1) / 2)
+    steps = side / THUMBNAIL * (np.indices((THUMBNAIL, THUMBNAIL)) - (THUMBNAIL - 1) / 2)
     places = steps + np.array([y - box[0].start, x - box[1].start])[:, None, None]
     picture = np.zeros((len(CHANNELS) + 1, THUMBNAIL, THUMBNAIL), np.float16)
     picture[-1] = map_coordinates(np.minimum(labels[box], 2048), places, order=0, mode="grid-constant")

@@ -35,7 +35,7 @@ def test_the_plate_recovers_its_truth(wells):
 
 def test_the_model_predicts_new_cells(wells):
     model = cs.tl.train_phase_model(wells[wells.obs["well_qc_pass"]], "fucci_phase")
-    new = cs.datasets.simulate_cells(200, rng=1)
+    new = cs.datasets.simulate_cells(1000, rng=1)
     cs.tl.cell_cycle_phase(new, model=model)
     assert cs.metrics.circular_error(new.obs["cell_cycle_phase"], new.obs["true_phase"]) < 0.03
 
