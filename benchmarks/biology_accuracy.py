@@ -3,6 +3,7 @@
 Run as ``python benchmarks/biology_accuracy.py [mixtures] [time] [cancer]``, with CELLSTATE_DATA set.
 """
 
+import itertools
 import os
 import sys
 import warnings
@@ -46,9 +47,9 @@ def read(name: str) -> ad.AnnData:
     return adata
 
 
-def binned(name: str, n_bins: int) -> ad.AnnData:
+def binned(name: str, n_bins: int, method: str = "cellstate") -> ad.AnnData:
     adata = read(name)
-    cs.tl.developmental_potential(adata)
+    cs.tl.developmental_potential(adata, method=method)
     cs.tl.potential_bins(adata, n_bins=n_bins)
     return adata
 
@@ -119,10 +120,13 @@ def mixtures() -> None:
     reference = pure(read("potency/hca_census_b_lineage"), list(BLOOD.values()))
     rows["blood, across platforms"] = compare(reference, bulk, "type", truth)
 
-    for name in DROPLETS:
-        adata = binned(name, 4)
+    for name, method in itertools.product(DROPLETS, ["cellstate", "fitdevo"]):
+        adata = binned(name, 4, method)
         splits = pd.DataFrame([held_out_bins(adata, seed) for seed in range(5)])
-        rows[f"four bins, {name} (target 0.85)"] = {**splits.mean(), "worst split": splits["robust"].min()}
+        rows[f"four {method} bins, {name} (target 0.85)"] = {
+            **splits.mean(),
+            "worst split": splits["robust"].min(),
+        }
     show("Pearson's r with the true fractions", pd.DataFrame(rows).T)
 
 
@@ -130,12 +134,11 @@ def time_courses() -> None:
     rows = {}
     for cells, series in TIME_COURSES:
         adata, bulk = binned(cells, 10), read(series)
-        rows[cells, series] = {
-            method: cs.tl.fraction_trends(
-                cs.tl.deconvolve(adata, bulk, method=method), -bulk.obs["potency_rank"]
-            ).attrs["trend"]
-            for method in ("robust", "correlation")
-        }
+        row = rows[cells, series] = {}
+        for method in "robust", "correlation":
+            fractions = cs.tl.deconvolve(adata, bulk, method=method)
+            trends = cs.tl.fraction_trends(fractions, -bulk.obs["potency_rank"])
+            row |= {method: trends.attrs["trend"], f"{method}: bins": trends["correlation"].count()}
     show("Bin number against each bin's correlation with reverse time", pd.DataFrame(rows).T)
 
 
@@ -159,7 +162,7 @@ def cancer() -> None:
                     continuous=continuous,
                 )
             trend = f"trend {table.attrs['trend']:.2f}, p {table.attrs['trend_pvalue']:.2g}"
-            show(f"{name}, {'per SD' if continuous else 'median split'}: {trend}", table)
+            show(f"{name}, {'per SD' if continuous else 'median split'}: {trend}", table.query("n_genes > 0"))
 
     terms = cs.tl.signature_enrichment(signatures, DATA / "genes/go_bp_human.gmt.gz")
     best = terms.groupby("group", observed=True).head(3)

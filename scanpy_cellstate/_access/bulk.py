@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -83,7 +83,7 @@ def read_bulk(
     """Read samples by genes. Of a table, columns of text and those in ``not_genes`` are left out."""
     if scale is not None and scale not in _BASES:
         raise ValueError(f"The scale must be one of {list(_BASES)}, or None to have it found, not {scale!r}.")
-    mark = None
+    mark: Any = None
     if isinstance(bulk, AnnData):
         values = stored_matrix(bulk, layer).take(np.arange(bulk.n_obs)).toarray().astype(float)
         samples, var, mark = bulk.obs_names, bulk.var, bulk.uns.get("log1p")

@@ -57,7 +57,7 @@ def gene_weights(reference: Reference) -> np.ndarray:
     mean, noise = reference.profiles.mean(axis=0), reference.variances.mean(axis=0)
     spread = np.maximum(reference.profiles.var(axis=0, ddof=1) - 4 * noise, 0)
     contrast = np.sqrt(spread) / (mean + 0.1 * np.median(mean))
-    return (1 + contrast**6) / (1 + 100 * noise / mean**2)
+    return (1 + np.minimum(contrast, 2.5) ** 6) / (1 + 100 * noise / mean**2)
 
 
 def regress(reference: Reference, samples: np.ndarray) -> np.ndarray:
@@ -103,7 +103,8 @@ def solve_nonnegative(grams: np.ndarray, products: np.ndarray) -> np.ndarray:
     import cvxpy as cp
 
     scales = np.sqrt(np.einsum("sii->si", grams))
-    quadratic = sparse.block_diag(list(grams / scales[:, :, None] / scales[:, None, :]), format="csc")
+    blocks = grams / scales[:, :, None] / scales[:, None, :]
+    quadratic = sparse.block_diag([sparse.coo_array(block) for block in blocks], format="csc")
     linear = products / scales
     sizes = linear.max(axis=1, keepdims=True)
     x = cp.Variable(products.size)

@@ -19,11 +19,14 @@ def read_gmt(path: Path) -> tuple[dict[str, list[str]], dict[str, str]]:
     genes: dict[str, list[str]] = {}
     descriptions: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
-        name, *rest = [field.strip() for field in next(csv.reader([line], delimiter="\t"))] or [""]
+        fields = next(csv.reader([line.rstrip("\n") + "\n"], delimiter="\t"), [])
+        open_quote = bool(fields) and fields[-1].endswith("\n")
+        name, *rest = [field.strip() for field in fields] or [""]
         members = [gene for gene in rest[1:] if gene]
         if name.startswith("#") or not (name or members) or not (rest or genes):
             continue
-        if not name or not rest or any(mark in gene for gene in members for mark in ",;"):
+        joined = len(members) == 1 and any(mark in members[0] for mark in " ,;")
+        if not name or not rest or open_quote or joined:
             raise ValueError(f"Line {number} of {path} is not a gene set: {line.strip()[:60]!r}. {LAYOUT}.")
         if genes.get(name, members) != members:
             raise ValueError(f"Line {number} of {path} uses the name {name!r} again. Give each set its own.")

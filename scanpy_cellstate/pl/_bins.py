@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._access import obs_numbers
 from . import _style as style
-from ._tables import check_table, group_colors, group_title
+from ._tables import are_bins, check_table, group_colors, group_title
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -67,7 +67,7 @@ def potential_bins(
 
 
 def marker_shares(shares: pd.DataFrame, *, ax: Axes | None = None, show: bool | None = None) -> Axes:
-    """The share of marker-positive cells across the bins, a line for each marker.
+    """The share of marker-positive cells across the bins, a colour for each marker.
 
     Parameters
     ----------
@@ -89,11 +89,12 @@ def marker_shares(shares: pd.DataFrame, *, ax: Axes | None = None, show: bool | 
     check_table(shares, made_by="cs.tl.marker_shares(adata, markers)")
     axes = style.panel(ax, width=style.room_for(len(shares), at_least=0.9), height=0.75)
     colors = style.palette(shares.shape[1])
+    line = "-" if are_bins(shares.index) else ""
     for values, color in zip(100 * shares.to_numpy(dtype=float).T, colors, strict=True):
-        axes.plot(values, color=color, marker="o", markersize=4, clip_on=False)
+        axes.plot(values, color=color, marker="o", markersize=4, linestyle=line, clip_on=False)
     style.label_groups(axes, shares.index)
     axes.set(xlabel=style.plain(group_title(shares.index.name)), ylabel="Positive cells (%)", ylim=(0, 100))
-    style.legend(axes, shares.columns, colors, marker="-")
+    style.legend(axes, shares.columns, colors)
     return style.finish(axes, ax=ax, show=show)
 
 

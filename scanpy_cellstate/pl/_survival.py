@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -65,9 +65,7 @@ def signature_survival(survival: pd.DataFrame, *, ax: Axes | None = None, show: 
     ]
     axes.set(xlabel="Signature of bin" if bins else "Signature", ylabel=name + unit)
     if bins and np.isfinite(survival.attrs.get("trend", np.nan)):
-        text = (
-            f"{trend_text(survival.attrs['trend'])}; contrast {style.p_text(survival.attrs['trend_pvalue'])}"
-        )
+        text = f"{trend_text(survival.attrs['trend'])}; trend {style.p_text(survival.attrs['trend_pvalue'])}"
         axes.set_title(text, fontsize=style.points("legend.fontsize"))
     return style.finish(axes, ax=ax, show=show)
 
@@ -130,11 +128,15 @@ def kaplan_meier(
         axes.step(times, shares, where="post", color=color, label=name)
         censored = np.isin(times, time[half & (event == 0)])
         axes.plot(times[censored], shares[censored], "|", color=color, markersize=4, markeredgewidth=0.6)
-        text = {"xytext": (0, -below - 1.3 * size * line), "textcoords": "offset points", "fontsize": size}
+        text: dict[str, Any] = {
+            "xytext": (0, -below - 1.3 * size * line),
+            "textcoords": "offset points",
+            "fontsize": size,
+        }
         for tick in ticks:
             at_risk = str((time[half] >= tick).sum())
             axes.annotate(at_risk, (tick, 0), ha="center", va="top", color=color, **text)
-    corner = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": size}
+    corner: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": size}
     axes.annotate("At risk", (0, 0), (-size, -below), ha="right", va="top", **corner)
     axes.annotate(f"Log-rank {style.p_text(survival.loc[group, 'logrank_pvalue'])}", (0, 0), (6, 6), **corner)
     title = f"Bin {group} score" if are_bins(survival.index) else f"{group} score"

@@ -43,11 +43,11 @@ def group_title(groupby: object) -> str:
 
 def trend_text(trend: float) -> str:
     """The correlation of a result with the bin's number."""
-    return f"Trend ρ = {trend:.2f}".replace("-", "−")
+    return f"Spearman {trend:.2f}".replace("-", "−")
 
 
 def mark_missing(ax: Axes, values: pd.Series, height: float) -> None:
     """Say which groups have no estimate, so that a gap is not read as no effect."""
-    for position in np.flatnonzero(values.isna()):
+    for position in np.flatnonzero(values.isna()).tolist():
         size = 0.7 * style.points("legend.fontsize")
         ax.text(position, height, " n/a", rotation=90, ha="center", va="bottom", color="grey", fontsize=size)

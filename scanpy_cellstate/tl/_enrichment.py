@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._access import GeneMap, canonical_genes, read_expression
+from .._access import GeneMap, canonical_genes
 from .._bulk.gmt import LAYOUT, read_gmt
 from ._signatures import Signatures, all_genes, canonical_sets, read_signatures
 
@@ -93,7 +93,8 @@ def _background(
     signatures: Signatures, background: AnnData | Iterable[str] | None, gene_map: "GeneMap | None"
 ) -> set[str]:
     if isinstance(background, AnnData):
-        return set(read_expression(background, gene_map=gene_map).genes)
+        var = background.var if background.raw is None else background.raw.var
+        return set(canonical_genes(var, gene_map=gene_map))
     if background is not None:
         return set(canonical_genes(background, gene_map=gene_map))
     if "background" not in getattr(signatures, "attrs", {}):
@@ -126,7 +127,7 @@ def _gene_sets(
     terms = {name: found for name, genes in sets.items() if (found := measured.intersection(genes))}
     if not terms:
         raise ValueError(
-            f"No gene of the sets (such as {next(iter(sets.values()), [])[:3]}) is among the measured "
-            f"genes (such as {sorted(measured)[:3]}). Use sets of symbols or Ensembl ids."
+            f"No gene of the sets (like {next(iter(sets.values()), [])[:3]}) is among the measured "
+            f"genes (like {sorted(measured)[:3]}). Use sets of symbols or Ensembl ids."
         )
     return terms, descriptions

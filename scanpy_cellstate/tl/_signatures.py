@@ -82,7 +82,7 @@ def bin_signatures(
     groups = read_groups(adata, groupby)
     if not (min_fold_change >= 1 and 0 < max_fdr <= 1 and min_base_mean >= 0 and 1 <= n_seeds <= 100):
         raise ValueError(
-            "The cut-offs must be: min_fold_change (a ratio, not a logarithm) at least 1, max_fdr above 0 and "
+            "The cut-offs must be: min_fold_change (a ratio, not a log) at least 1, max_fdr above 0 and "
             "up to 1, min_base_mean at least 0, and n_seeds from 1 to 100."
         )
     donors = None if sample_key is None else group_codes(adata, sample_key)[0]
@@ -105,7 +105,7 @@ def bin_signatures(
     else:
         pairs = donors[cells.rows].astype(int) * len(groups.labels) + cells.codes[cells.rows]
         poolings = [np.unique(pairs, return_inverse=True)[1]]
-    tests = _test(cells, genes, poolings, donors, differential.Cutoffs(min_fold_change, max_fdr))
+    tests = _test(cells, genes, poolings, donors)
 
     changes = np.array([test.log2_fold_change for test in tests])
     fdr = np.max([test.fdr for test in tests], axis=0)
@@ -147,7 +147,6 @@ def _test(
     genes: Selection,
     poolings: list[np.ndarray],
     donors: np.ndarray | None,
-    cutoffs: differential.Cutoffs,
 ) -> list[differential.Comparison]:
     tests = []
     with progress(desc="Testing genes", total=len(poolings) * len(differential.STEPS)) as bar, serial_blas():
@@ -166,9 +165,7 @@ def _test(
                 )
             counts = cells.total(partial(_pool, cells.rows, pools, len(first)), genes, desc="Pooling cells")
             tests.append(
-                differential.against_the_rest(
-                    counts.toarray(), cells.codes[first], design, cutoffs, bar.update
-                )
+                differential.against_the_rest(counts.toarray(), cells.codes[first], design, bar.update)
             )
     return tests
 

@@ -58,6 +58,8 @@ def test_gmt_files_as_users_save_them(tmp_path, text, name):
         (GMT.replace("\t", ",").encode(), "separated by tabs"),
         ((GMT + "late set DCX\n").encode(), "Line 3"),
         ((GMT + "axon\tna\tALB\n").encode(), "again"),
+        (GMT.replace("the cycle", '"the\ncycle"').encode(), "Line 1"),
+        (b"cycle\tna\tCDK1 TOP2A\n", "Line 1"),
         (b"cycle\tCDK1\tTOP2A\n", "second column"),
         (b"cycle\tna\t983\t7153\n", "symbols or Ensembl"),
         (GMT.encode("utf-16"), "UTF-8"),

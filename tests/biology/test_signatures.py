@@ -57,7 +57,8 @@ def test_storage_and_scale_do_not_matter(make_cells, tmp_path):
     backed.file.close()
 
 
-def test_two_groups_give_pydeseq2s_own_wald_test():
+@pytest.mark.parametrize("paired", [False, True])
+def test_two_groups_give_pydeseq2s_own_results(paired):
     rng = np.random.default_rng(0)
     groups, donors = np.arange(12) % 2, np.arange(12) // 2
     means = rng.lognormal(5, 1, 40) * rng.lognormal(0, 0.4, (2, 40))[groups]
@@ -68,13 +69,17 @@ def test_two_groups_give_pydeseq2s_own_wald_test():
 
         metadata = pd.DataFrame({"group": groups, "donor": donors}).astype(str).rename(index=str)
         table = pd.DataFrame(counts).rename(index=str, columns=str)
-        data = differential.import_pydeseq2()(
-            counts=table, metadata=metadata, design="~donor + group", n_cpus=1, quiet=True
+        data = differential.import_pydeseq2()[0](
+            counts=table,
+            metadata=metadata,
+            design="~donor + group" if paired else "~group",
+            n_cpus=1,
+            quiet=True,
         )
         data.deseq2()
         stats = DeseqStats(data, contrast=["group", "1", "0"], cooks_filter=False, n_cpus=1, quiet=True)
         stats.summary()
-    design = differential.design_matrix(groups, donors)
+    design = differential.design_matrix(groups, donors if paired else None)
     fit = differential.fit_deseq2(counts, 1e4 * data.obs["size_factors"].to_numpy(), design, lambda: None)
     changes, pvalues = differential.wald_tests(*fit, design, 2)
     np.testing.assert_allclose(changes[1], stats.results_df["log2FoldChange"], atol=0.01)

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import scanpy as sc
+from anndata import read_h5ad
 
 import scanpy_cellstate as cs
 
@@ -15,7 +16,7 @@ def annotate(adata, **options):
 
 
 def test_sections_of_the_heart(data_dir):
-    heart = sc.read_h5ad(data_dir / "spatial/human_embryonic_heart_st.h5ad")
+    heart = read_h5ad(data_dir / "spatial/human_embryonic_heart_st.h5ad")
     results = annotate(heart, batch_key="section")
     assert np.isfinite(results).all(axis=None)
     assert results["cell_cycle_phase"].between(0, 2 * np.pi).all()
@@ -26,7 +27,7 @@ def test_sections_of_the_heart(data_dir):
 
 
 def test_cancer_has_more_potential_than_stroma(data_dir):
-    tumour = sc.read_h5ad(data_dir / "spatial/her2_breast_H1_st.h5ad")
+    tumour = read_h5ad(data_dir / "spatial/her2_breast_H1_st.h5ad")
     means = (
         annotate(tumour)["developmental_potential"]
         .groupby(tumour.obs["pathologist_label"], observed=True)
@@ -41,6 +42,8 @@ def test_cancer_has_more_potential_than_stroma(data_dir):
 def test_very_shallow_visium_spots(data_dir):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*names are not unique")
-        spots = sc.read_10x_h5(data_dir / "spatial/visium_mouse_embryo_outs/filtered_feature_bc_matrix.h5")
+        spots = getattr(sc, "io", sc).read_10x_h5(
+            data_dir / "spatial/visium_mouse_embryo_outs/filtered_feature_bc_matrix.h5"
+        )
         spots = spots[spots.X.getnnz(axis=1) > 0].copy()
     assert np.isfinite(annotate(spots)).all(axis=None)
