@@ -148,14 +148,15 @@ def compare_phases(
     _draw_densities(axes[0], np.asarray(result["phase_counts"]), labels, colors, starts, None)
     _draw_shares(axes[1], shares.to_numpy(), labels, stages, stage_colors)
     replicates = f"{result['n_replicates']:,} {result['replicates']}"
+    if result["replicates"] == "cells":
+        replicates = "cells as replicates"
     for panel, test in zip(axes, ("phase", "stages"), strict=True):
         pvalue = tests.loc[test, "pvalue"]
         text = "too few to test" if np.isnan(pvalue) else style.p_text(pvalue)
         if pvalue * (result["n_draws"] + 1) < 1.5:
             text = text.replace("=", "≤")
-        unit = "cells" if result["replicates"] == "cells" else replicates
         panel.set_title(
-            f"{test.capitalize()}: {text}\n({unit} as replicates)", fontsize=style.points("legend.fontsize")
+            f"{test.capitalize()}: {text}\n({replicates})", fontsize=style.points("legend.fontsize")
         )
     return style.finish(axes, ax=ax, show=show)
 

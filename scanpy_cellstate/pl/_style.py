@@ -349,7 +349,8 @@ def legend(
 
 def colorbar(ax: Axes, mappable: ScalarMappable, label: object, **kwargs: Any) -> Colorbar:
     """A slim colour bar that takes no room from the axes."""
-    bar = ax.figure.colorbar(mappable, cax=ax.inset_axes((1.04, 0.2, 0.04, 0.6)), **kwargs)
+    length = min(0.6, 170 / size_in_points(ax)[1])
+    bar = ax.figure.colorbar(mappable, cax=ax.inset_axes((1.04, (1 - length) / 2, 0.04, length)), **kwargs)
     size = points("legend.fontsize")
     bar.set_label(plain(label, wrap=max(14, int(size_in_points(ax)[1] / (0.58 * size)))), fontsize=size)
     bar.ax.tick_params(labelsize=0.9 * size, length=2)

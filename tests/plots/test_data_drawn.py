@@ -123,7 +123,7 @@ def test_shares_match_a_cross_table_and_the_test_states_its_result(adata):
     for ax in (cs.pl.stage_shares(adata, "type"), cs.pl.compare_phases(adata)[1]):
         np.testing.assert_allclose([bars.datavalues for bars in ax.containers], expected.T)
         assert row_labels(ax) == list(expected.index)
-    assert ax.get_title() == "Stages: p = 0.031\n(4 paired samples as replicates)"
+    assert ax.get_title() == "Stages: p = 0.031\n(4 paired samples)"
 
 
 def test_trends_are_drawn_over_their_own_genes(adata):

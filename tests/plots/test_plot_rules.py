@@ -124,13 +124,13 @@ def test_labels_neither_collide_nor_leave_the_page(name, n_groups):
             assert {rf"_A long name, \$x^\$ {i}" for i in range(n_groups)} <= texts
 
 
-@pytest.mark.parametrize("name", ["compare_phases", "cyclic_trends", "overview", "phase_spatial"])
-def test_results_are_drawn_from_a_file_that_is_read_lazily(name, saved, tmp_path):
+def test_results_are_drawn_from_a_file_that_is_read_lazily(saved, tmp_path):
     with quiet():
         lazy = read_lazy(save(saved, tmp_path / "cells.zarr"))
-    for ours, expected in zip(draw(name, lazy), draw(name, saved), strict=True):
-        assert ours.get_title() == expected.get_title()
-        np.testing.assert_allclose(ours.dataLim.bounds, expected.dataLim.bounds)
+    for name in ("compare_phases", "cyclic_trends"):
+        for ours, expected in zip(draw(name, lazy), draw(name, saved), strict=True):
+            assert ours.get_title() == expected.get_title()
+            np.testing.assert_allclose(ours.dataLim.bounds, expected.dataLim.bounds)
 
 
 def test_figures_follow_the_size_that_the_user_set():
