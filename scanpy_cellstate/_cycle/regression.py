@@ -55,11 +55,11 @@ def make_design(
     distinct = sizes > 1e-9 * len(phase)  # Ties and short arcs make some waves alike.
     terms = terms @ (axes[:, distinct] / np.sqrt(sizes[distinct]))
 
-    baselines = sparse.csr_array(np.column_stack([known, cycling] if keep_resting else [known]).astype(float))
-    covariates = sparse.hstack([baselines, *kept], format="csr")[known]
+    fitted = cycling if keep_resting else known
+    covariates = sparse.hstack([sparse.csr_array(np.ones((len(phase), 1))), *kept], format="csr")[fitted]
     inverse = np.linalg.pinv((covariates.T @ covariates).toarray(), rtol=1e-11, hermitian=True)
     own = terms.copy()
-    own[known] -= covariates @ (inverse @ (covariates.T @ terms[known]))
+    own[fitted] -= covariates @ (inverse @ (covariates.T @ terms[fitted]))
     shares, axes = np.linalg.eigh(own.T @ own)
     clear = shares > LEAST_OWN_VARIANCE
     return Design(terms, own @ ((axes[:, clear] / shares[clear]) @ axes[:, clear].T))

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import anndata as ad
 import dask.array as da
 import numpy as np
@@ -11,6 +9,7 @@ import scanpy_cellstate as cs
 from scanpy_cellstate._access import layers
 
 N = 600
+MEMORY = psutil.virtual_memory()
 
 
 @pytest.fixture
@@ -41,8 +40,8 @@ def test_it_is_ordinary_least_squares(adata):
     angles = adata.obs[["cell_cycle_phase"]].to_numpy() * np.arange(1, 5)
     waves = np.hstack([np.cos(angles), np.sin(angles)])
     waves = (waves - waves[cycling].mean(axis=0)) * cycling[:, None]
-    design = np.column_stack([waves, np.ones(N), cycling, adata.obs["treated"], adata.obs["dose"] - 1e6])
-    expected = adata.X - waves @ np.linalg.lstsq(design, adata.X)[0][:8]
+    design = np.column_stack([waves, np.ones(N), adata.obs["treated"], adata.obs["dose"] - 1e6])
+    expected = adata.X - waves @ np.linalg.lstsq(design[cycling], adata.X[cycling])[0][:8]
     before = adata.X.copy()
     cs.pp.regress_out_cycle(adata, keep=["treated", "dose"])
     np.testing.assert_allclose(adata.layers["cycle_regressed"], expected, atol=1e-9)
@@ -77,7 +76,7 @@ def test_rest_is_kept_unless_asked(adata):
 
 def test_a_gene_of_resting_cells_gains_no_wave(adata):
     adata.X[150:, 0] = 0
-    np.testing.assert_array_equal(regressed(adata)[:, 0], adata.X[:, 0])
+    np.testing.assert_array_equal(regressed(adata, keep="treated")[:, 0], adata.X[:, 0])
 
 
 def test_cells_without_a_phase_stay_and_change_no_other(adata):
@@ -96,7 +95,7 @@ def test_few_or_only_resting_cells_stay_as_they_are(adata, rows):
 def test_dask_stays_lazy(adata, to_block, monkeypatch):
     expected = regressed(adata)
     monkeypatch.setattr(layers, "LAZY_CHUNK_VALUES", 300)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=0))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: MEMORY._replace(available=0))
     adata.X = da.from_array(adata.X, chunks=(250, 3)).map_blocks(to_block, meta=to_block(np.zeros((0, 0))))
     found = regressed(adata)
     assert max(found.chunks[0]) == 100
@@ -107,7 +106,7 @@ def test_a_result_too_large_for_memory_is_refused_with_its_size():
     adata = ad.AnnData(sparse.csr_matrix((300_000, 300_000), dtype=np.float64))
     adata.obs["cell_cycle_phase"] = 1.0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**36))
+        patch.setattr(psutil, "virtual_memory", lambda: MEMORY._replace(available=2**36))
         with pytest.raises(MemoryError, match=r"670\.6 GiB.*variable genes"):
             cs.pp.regress_out_cycle(adata)
 
