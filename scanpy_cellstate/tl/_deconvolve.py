@@ -61,7 +61,7 @@ def deconvolve(
     Returns
     -------
     Samples by groups. Each row is non-negative and sums to one; a sample with too few detected genes gets
-    NaN and a warning. ``pd.DataFrame(result.attrs["quality"], result.index)`` has each sample's fit: the
+    NaN and a warning. ``pd.DataFrame(result.attrs["quality"])`` has each ``sample``'s fit: the
     ``correlation`` and ``rmse`` between measured and fitted log2 expression, and ``n_genes``. ``attrs`` also
     holds ``method``, ``fraction_of`` and ``bulk_scale``.
 
@@ -132,7 +132,7 @@ def deconvolve(
         "method": method,
         "fraction_of": fraction_of,
         "bulk_scale": str(mixed.scale),
-        "quality": {name: dict(zip(table.index, x.tolist(), strict=True)) for name, x in quality.items()},
+        "quality": {"sample": table.index.tolist()} | {name: x.tolist() for name, x in quality.items()},
     }
     return table
 

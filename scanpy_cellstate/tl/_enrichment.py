@@ -120,8 +120,8 @@ def _gene_sets(
             raise ValueError(f"The second column of {path} holds genes, such as {second[0]!r}. {LAYOUT}.")
     elif not isinstance(source, Mapping):
         raise TypeError(
-            "gene_sets must be a dict from a name to its genes, or the path of a GMT file. From a long table, "
-            "pass table.groupby('term')['gene'].agg(list).to_dict()."
+            "gene_sets must be a dict from a name to its genes, or the path of a GMT file. From a long "
+            "table, pass table.groupby('term')['gene'].agg(list).to_dict()."
         )
     sets = canonical_sets(source, gene_map)
     terms = {name: found for name, genes in sets.items() if (found := measured.intersection(genes))}

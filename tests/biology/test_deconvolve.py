@@ -59,7 +59,7 @@ def test_quality_exposes_a_foreign_sample_and_an_empty_one_gets_nan(cells, mixed
     bulk.iloc[0], bulk.iloc[1] = bulk.iloc[0].to_numpy()[::-1].copy(), 0
     with pytest.warns(UserWarning, match="1 of 8 bulk samples"):
         table = cs.tl.deconvolve(cells, bulk, groupby="type")
-    fit = pd.DataFrame(table.attrs["quality"])["correlation"]
+    fit = pd.DataFrame(table.attrs["quality"]).set_index("sample")["correlation"]
     assert fit["s0"] < 0.5
     assert fit[2:].min() > 0.98
     assert table.isna().any(axis=1).tolist() == [False, True] + 6 * [False]
