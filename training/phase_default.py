@@ -32,15 +32,18 @@ from scanpy_cellstate.tl._phase_model import PhaseModel
 
 VERSION = "1"
 N_FIRST_GENES, N_GENES = 80, 200
-GAINS = (0.4, 0.7, 1.15, 1.8)
-TEMPERATURE = 0.15
 ROUNDS = 5
+MOST_CELLS = 1200
+
+GAINS = (0.4, 0.7, 1.15, 1.8)
+"""The amplitudes that a cell may have: from pluripotent cells to progenitors in a tissue."""
+
+TEMPERATURE = 0.15
+
 CYCLING_LEVEL = 0.15
 """Cells with a lower marker level are left out of the curves."""
+
 READOUT_WIDTH = 0.3
-MOST_CELLS = 1200
-MEASURED = 0.5
-LR = 1
 
 
 @dataclass(frozen=True)
@@ -215,7 +218,7 @@ def place(data: Data, ring: Ring, genes: pd.Index) -> Placed:
 
 
 def resting_levels(studies: list[Data], ring: Ring, genes: pd.Index) -> np.ndarray:
-    """Each gene's level in resting cells: an upper value among the studies that have many of them."""
+    """Each gene's level in resting cells: its mean over the studies that have many of them."""
     levels = []
     for data in studies:
         own, cells = view(data, ring, genes)
@@ -223,8 +226,8 @@ def resting_levels(studies: list[Data], ring: Ring, genes: pd.Index) -> np.ndarr
         if resting.sum() >= 50:
             shares = (cells.counts[resting] / cells.sizes[resting, None]).mean(axis=0)
             levels.append(pd.Series(shares / np.exp(own.baseline), genes[genes.isin(data.genes)]))
-    level = pd.concat(levels, axis=1).quantile(0.7, axis=1)
-    return level.reindex(genes, fill_value=1).clip(upper=1).to_numpy(np.float32)
+    level = pd.concat(levels, axis=1).clip(upper=1).mean(axis=1)
+    return level.reindex(genes, fill_value=1).to_numpy(np.float32)
 
 
 def calibrate(studies: list[Data], ring: Ring, genes: pd.Index) -> tuple[Ring, np.ndarray]:
@@ -241,11 +244,11 @@ def calibrate(studies: list[Data], ring: Ring, genes: pd.Index) -> tuple[Ring, n
     occupancy = np.mean([posterior.mean(axis=0) for data, posterior in known if data.source.growing], axis=0)
     timed = ring_labels.timed_readout(occupancy, READOUT_WIDTH)
     measured = [
-        ring_labels.learned_readout(posterior, align_phases(data.angles, summarise(posterior @ timed)[0]), LR)
+        ring_labels.learned_readout(posterior, align_phases(data.angles, summarise(posterior @ timed)[0]))
         for data, posterior in known
         if data.angles is not None
     ]
-    readout = (1 - MEASURED) * timed + MEASURED * np.mean(measured, axis=0)
+    readout = (timed + np.mean(measured, axis=0)) / 2
     starts, _ = best_starts(
         sum(
             stage_densities(summarise(posterior @ readout)[0], data.stage)

@@ -7,6 +7,6 @@ UNNAMED_TRANSCRIPTOME = 10_000
 
 
 def coverage(shares: np.ndarray, n_unknown: int) -> float:
-    """The share of a transcriptome in a matrix, from the usual shares of those of its genes that are known."""
+    """The share of a transcriptome in a matrix, from the usual shares of its known genes."""
     known = min(1.0, float(shares.sum()))
     return known + (1 - known) * min(1.0, n_unknown / UNNAMED_TRANSCRIPTOME)

@@ -62,8 +62,8 @@ def locate_peco(model: Peco, cpm: np.ndarray, batch: np.ndarray | None, rng: np.
             )
     else:
         order = np.argsort(batch, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(batch[order])) + 1):
-            values[rows] = peco.normal_quantiles(cpm[rows], rng)
+        for members in np.split(order, np.flatnonzero(np.diff(batch[order])) + 1):
+            values[members] = peco.normal_quantiles(cpm[members], rng)
     located = Located(np.empty(len(cpm)), np.empty(len(cpm)), np.ones(len(cpm)))
     errors = distance(peco.PHASES[:, None], peco.PHASES)
     for at in range(0, len(cpm), _CHUNK):

@@ -20,7 +20,7 @@ N_STATES = 32
 OUTLIER = 24.0
 """A count is cut off at this many times its baseline."""
 
-RESTING_LEVEL = 0.08
+RESTING_LEVEL = 0.1
 """The :func:`marker_level` at which the activity is one half."""
 
 SIZE_PRECISION = 30.0

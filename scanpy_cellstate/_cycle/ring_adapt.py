@@ -24,7 +24,7 @@ LEVEL_SPREAD = 0.55
 RING_SPREAD = 0.15
 """The standard deviation between studies of the ring's position, as a share of its size."""
 
-BATCH_VARIANCE = 0.2
+BATCH_VARIANCE = 0.3
 """The variance of baselines between batches, as a share of that between studies."""
 
 MOST_CELLS = 1000
@@ -65,6 +65,10 @@ def _expectation(
     return posterior, size_root, observed, expected
 
 
+def _fitted(ring: Ring, expected: np.ndarray, posterior: np.ndarray, size_root: np.ndarray) -> np.ndarray:
+    return expected * ((posterior * size_root**2) @ ring.roots[1].T ** 2)
+
+
 def _evidence(
     observed: np.ndarray, expected: np.ndarray, n: np.ndarray | int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +98,7 @@ def _adapt_shared(ring: Ring, cells: Cells) -> Setting:
         shift = _shrink(shift + step, precision, ring.baseline_variance, factors, biology)
         shares = np.exp(ring.baseline + shift, dtype=np.float32)[None]
 
-        fitted = expected * ((posterior * size_root**2) @ folds) * np.exp(step, dtype=np.float32)
+        fitted = _fitted(ring, expected, posterior, size_root) * np.exp(step, dtype=np.float32)
         dispersion = estimate_dispersion(cells.counts, fitted, dispersion, ring.dispersion)
         # Doubt about the baselines fades as they are learned.
         dispersion += ring.baseline_variance * max(0.5**done, 1 / len(sizes))
@@ -122,13 +126,17 @@ def _adapt_batches(ring: Ring, shared: Setting, cells: Cells, batch: np.ndarray,
     members = sparse.csr_matrix((np.ones(len(batch), np.float32), (batch, np.arange(len(batch)))))
     sizes = cells.sizes.astype(np.float32)[:, None]
     shift = np.zeros((len(present), len(ring.baseline)), np.float32)
+    dispersion = shared.dispersion
     for _ in range(3):
         expected = sizes * (shared.shares * np.exp(shift, dtype=np.float32))[batch]
-        *_, above, below = _expectation(ring, cells, expected, shared.dispersion)
+        posterior, size_root, above, below = _expectation(ring, cells, expected, dispersion)
         step, precision = _evidence(members @ above, members @ below, n_cells[:, None])
         # One cell alone cannot tell its batch from itself.
         trust = precision * BATCH_VARIANCE * ring.baseline_variance * (1 - 1 / n_cells[:, None])
-        shift = (shift + step) * trust / (1 + trust)
+        change = (shift + step) * trust / (1 + trust) - shift
+        shift = shift + change
+        fitted = _fitted(ring, expected, posterior, size_root) * np.exp(change, dtype=np.float32)[batch]
+        dispersion = estimate_dispersion(cells.counts, fitted, dispersion, shared.dispersion)
     shares = np.repeat(shared.shares, n_batches, axis=0)
     shares[present] *= np.exp(shift)
-    return Setting(shares, shared.dispersion)
+    return Setting(shares, dispersion)

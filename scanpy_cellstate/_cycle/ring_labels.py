@@ -47,14 +47,14 @@ def timed_readout(occupancy: np.ndarray, width: float) -> np.ndarray:
     return bumps((np.cumsum(shares) - shares / 2) * TURN, N_ARCS, width).astype(np.float32)
 
 
-def learned_readout(posterior: np.ndarray, angles: np.ndarray, rounds: int = 1) -> np.ndarray:
+def learned_readout(posterior: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """The readout that gives, for each state, the measured phases of the cells found in it.
 
-    Further rounds of EM take out the blur that comes from doubt about each cell's state.
+    A few rounds of EM take out the blur that comes from doubt about each cell's state.
     """
     labels = bumps(angles, N_ARCS, 0.12)
     readout = np.ones((N_STATES, N_ARCS))
-    for _ in range(rounds):
+    for _ in range(5):
         explained = posterior * (labels @ readout.T)
         readout = (explained / explained.sum(axis=1, keepdims=True)).T @ labels
         readout += 0.5 * bumps(grid(N_STATES), N_ARCS, 0.5)

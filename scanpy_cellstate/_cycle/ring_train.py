@@ -36,28 +36,27 @@ def cyclic_genes(
 def from_angles(cells: Cells, batch: np.ndarray, angles: np.ndarray) -> Ring:
     """The ring that predicts on the scale of these measured phases."""
     ring = _fit(cells, batch, labels=ring_labels.from_angles(angles))
-    return replace(
-        ring, readout=ring_labels.learned_readout(_posterior(ring, cells, batch), angles, rounds=5)
-    )
+    return replace(ring, readout=ring_labels.learned_readout(_posterior(ring, cells, batch), angles))
 
 
 def from_gates(cells: Cells, batch: np.ndarray, stage: np.ndarray) -> tuple[Ring, np.ndarray]:
     """The ring of sorted cells, whose zero is the start of G1, and the starts of the stages."""
     ring = _fit(cells, batch, labels=ring_labels.from_stages(stage))
-    starts, _ = best_starts(stage_densities(phases(ring, cells, batch), stage))
+    phase, _ = summarise(_posterior(ring, cells, batch) @ ring.readout)
+    starts, _ = best_starts(stage_densities(phase, stage))
     return replace(ring, readout=ring_labels.turned(ring.readout, starts[0])), wrap(starts - starts[0])
 
 
-def cycling_cells(cells: Cells) -> np.ndarray:
+def cycling_cells(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Without labels: the cells that express a list of cycle genes nearly as well as the best do."""
-    shares = cells.counts / cells.sizes[:, None]
+    shares = counts / sizes[:, None]
     level = np.sqrt(shares / shares.mean(axis=0)).mean(axis=1) ** 2
     return np.flatnonzero(level > 0.15 * np.quantile(level, 0.95))
 
 
-def first_guess(cells: Cells, batch: np.ndarray) -> np.ndarray:
+def first_guess(counts: sparse.csr_matrix, sizes: np.ndarray, batch: np.ndarray) -> np.ndarray:
     """Cells by states, from each cell's angle in the plane of the first two principal components."""
-    values = ring_labels.log_normalised(sparse.csr_matrix(cells.counts), cells.sizes).toarray()
+    values = ring_labels.log_normalised(counts, sizes).toarray()
     members = (batch[:, None] == np.unique(batch)).astype(float)
     values -= members @ (members.T @ values / members.sum(axis=0)[:, None])
     variances, axes = np.linalg.eigh(values.T @ values)
@@ -66,14 +65,15 @@ def first_guess(cells: Cells, batch: np.ndarray) -> np.ndarray:
     return bumps((ranks + 0.5) * TURN / len(ranks), N_STATES, 0.45)
 
 
-def from_gene_list(cells: Cells, batch: np.ndarray, start: np.ndarray) -> Ring:
-    """The ring that the cells fill evenly. Its zero and its direction are arbitrary."""
+def from_gene_list(cells: Cells, batch: np.ndarray, start: np.ndarray, reference: np.ndarray | None) -> Ring:
+    """The ring that the cells fill evenly. Reference phases give it only its zero and its direction."""
     ring = _fit(cells, batch, start=start)
-    occupancy = _posterior(ring, cells, batch).mean(axis=0)
-    return replace(ring, readout=ring_labels.timed_readout(occupancy, 0.4))
+    posterior = _posterior(ring, cells, batch)
+    ring = replace(ring, readout=ring_labels.timed_readout(posterior.mean(axis=0), 0.4))
+    return _orient(ring, summarise(posterior @ ring.readout)[0], reference, cells.sizes)
 
 
-def orient(ring: Ring, phase: np.ndarray, reference: np.ndarray | None, sizes: np.ndarray) -> Ring:
+def _orient(ring: Ring, phase: np.ndarray, reference: np.ndarray | None, sizes: np.ndarray) -> Ring:
     """Turn and flip a ring to agree with reference phases or, failing those, with the growth of cells.
 
     A cell's RNA doubles from one division to the next, so library sizes rise with phase and then fall.
@@ -94,11 +94,6 @@ def starts_on_scale(phase: np.ndarray, stage: np.ndarray) -> np.ndarray:
     densities = stage_densities(phase, stage)
     (forwards, right), (backwards, right_backwards) = best_starts(densities), best_starts(densities[::-1])
     return forwards if right >= right_backwards else backwards[::-1]
-
-
-def phases(ring: Ring, cells: Cells, batch: np.ndarray) -> np.ndarray:
-    """The phases of cycling cells."""
-    return summarise(_posterior(ring, cells, batch) @ ring.readout)[0]
 
 
 def _posterior(ring: Ring, cells: Cells, batch: np.ndarray) -> np.ndarray:

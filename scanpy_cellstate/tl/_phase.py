@@ -159,11 +159,12 @@ def cell_cycle_phase(
 def _by_ring(expr: Expression, model: PhaseModel, batch: np.ndarray | None, adapt: bool, rng: Rng) -> Located:
     genes = genes_to_read(expr, model)
     reader = phase_reader(expr, model, genes)
-    if reader.ring.marker_weights.sum() < FEW_MARKERS <= len(model.genes) - len(reader.ring.baseline):
+    n_found = len(reader.ring.baseline)
+    if reader.ring.marker_weights.sum() < FEW_MARKERS and n_found < len(model.genes) / 2:
         warnings.warn(
-            f"adata.{expr.stored.name} has {len(reader.ring.baseline)} of the model's {len(model.genes)} genes, "
-            "and hardly any that are particular to cycling cells, so most cells will show no sign of cycling "
-            "(G0). Use an object with all its genes, if there is one.",
+            f"adata.{expr.stored.name} has {n_found} of the model's {len(model.genes)} genes, and hardly any "
+            "that are particular to cycling cells, so most cells will show no sign of cycling (G0). Use an "
+            "object with all its genes, if there is one.",
             stacklevel=3,
         )
     if adapt:

@@ -49,8 +49,8 @@ def _angles(values: np.ndarray, key: str) -> np.ndarray:
     if np.ptp(known) > 1.5 * TURN or np.diff(around, append=around[0] + TURN).max() > np.pi:
         raise ValueError(
             f"adata.obs[{key!r}] runs from {known.min():.3g} to {known.max():.3g}, which is not a phase in "
-            "radians around the whole cycle. Multiply hours, degrees or a pseudotime by 2π over the length of "
-            f"the cycle; name sorted stages {', '.join(STAGES)}."
+            "radians around the whole cycle. Multiply hours, degrees or a pseudotime by 2π over the length "
+            f"of the cycle; name sorted stages {', '.join(STAGES)}."
         )
     return wrap(values)
 
@@ -66,7 +66,7 @@ def _stages(gates: pd.Categorical, key: str) -> np.ndarray:
     sizes = np.bincount(stage + 1, minlength=len(STAGES) + 1)[1:]
     if sizes.min() < MIN_PER_STAGE:
         raise ValueError(
-            f"Training on gates needs at least {MIN_PER_STAGE} cells of each stage, and adata.obs[{key!r}] has "
-            f"{dict(zip(STAGES, sizes.tolist(), strict=True))}. Leave phase_key out to train without labels."
+            f"Training on gates needs at least {MIN_PER_STAGE} cells of each stage, and adata.obs[{key!r}] "
+            f"has {dict(zip(STAGES, sizes.tolist(), strict=True))}. Leave phase_key out to use no labels."
         )
     return stage

@@ -124,7 +124,7 @@ class PhaseModel:
             return cls(genes.to_numpy(), meta["stage_starts"], kind(**values), background, dict(meta["info"]))
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise ValueError(
-                f"{path} is damaged ({type(error).__name__}: {error}). Copy it again, or train and save it again."
+                f"{path} is damaged ({error!r}). Copy it again, or train and save it again."
             ) from error
 
 

@@ -72,7 +72,7 @@ def model_genes(expr: Expression, model: PhaseModel) -> Selection:
 
 
 def genes_to_read(expr: Expression, model: PhaseModel) -> Selection:
-    """The model's genes and, if it was trained on a panel, the rest of the panel, which gives a cell's size."""
+    """The model's genes and, if it was trained on a panel, the rest of that, for the cells' sizes."""
     genes = model_genes(expr, model)
     return expr.select([*model.genes, *model.background.index]) if model.info.get("panel") else genes
 
