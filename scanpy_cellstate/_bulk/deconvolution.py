@@ -14,6 +14,8 @@ HUBER = 3.0
 """Past this many typical errors, a gene's pull on the fit stops growing."""
 MOST_CORRECTION = 0.7
 """The largest share of the contrast between groups that is put down to noise, in any direction."""
+PRIOR_SPREAD = 0.5
+"""A weak prior's standard deviation of a fraction, in equal shares. It settles groups that look alike."""
 SAMPLES_AT_ONCE = 32
 
 
@@ -74,9 +76,12 @@ def _regress(reference: Reference, weights: np.ndarray, samples: np.ndarray) -> 
     samples = np.nan_to_num(
         samples / np.nanmedian(np.where(samples > 0, samples / mean, np.nan), axis=1)[:, None]
     )
-    floor = np.median(mean)
+    floor, n_groups = np.median(mean), len(profiles)
+    # The prior counts for more the worse the fit, and the fewer genes carry the weight.
+    prior = (np.eye(n_groups) - 1 / n_groups) * (n_groups / PRIOR_SPREAD) ** 2
+    emphasis = (weights**2).sum(axis=1) / weights.sum(axis=1)
     # The sum of the amounts is left free, since a sample's depth is unknown, and divided out at the end.
-    amounts = np.full((len(samples), len(profiles)), 1 / len(profiles))
+    amounts = np.full((len(samples), n_groups), 1 / n_groups)
     for _ in range(ROUNDS):
         fitted = amounts @ profiles
         expected = fitted + floor * amounts.sum(axis=1, keepdims=True)
@@ -84,6 +89,7 @@ def _regress(reference: Reference, weights: np.ndarray, samples: np.ndarray) -> 
         typical = 1.25 * np.average(np.minimum(errors, 5), axis=1, weights=weights, keepdims=True)
         robust = weights * np.minimum(1, HUBER * typical / errors) / expected**2
         grams = np.array([_denoised_gram(reference, row) for row in robust])
+        grams += ((typical[:, 0] / amounts.sum(axis=1)) ** 2 * emphasis)[:, None, None] * prior
         amounts = solve_nonnegative(grams, (robust * samples) @ profiles.T)
     amounts[amounts < 1e-5 * amounts.sum(axis=1, keepdims=True)] = 0  # The solver only approaches zero.
     return amounts / amounts.sum(axis=1, keepdims=True)
