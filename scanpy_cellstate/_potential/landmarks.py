@@ -47,11 +47,16 @@ def fit_landmarks(
     return Landmarks(projection, np.ascontiguousarray(directions.T, dtype=np.float32))
 
 
-def denoise(own: np.ndarray, nearby: np.ndarray) -> np.ndarray:
-    """Move scores towards their neighbours'. A rare cell with no like among the landmarks keeps its lead."""
-    gap = nearby - own
-    limit = FARTHEST * 1.4826 * np.median(np.abs(gap)) if len(gap) else 0.0
-    return own + SHARE * gap.clip(-limit, limit)
+def denoise(own: np.ndarray, nearby: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Move scores towards their neighbours', the more so in cells that are shallower than most.
+
+    A rare cell with no like among the landmarks keeps its lead.
+    """
+    if len(own) == 0:
+        return own
+    gap, noise = nearby - own, np.sqrt(np.median(totals) / totals).clip(min=1)
+    limit = FARTHEST * 1.4826 * np.median(np.abs(gap)) * noise
+    return own + (1 - (1 - SHARE) / noise) * gap.clip(-limit, limit)
 
 
 def _variable_genes(mean: np.ndarray, variance: np.ndarray, usable: np.ndarray) -> np.ndarray:

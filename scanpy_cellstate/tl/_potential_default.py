@@ -32,7 +32,7 @@ def cellstate(job: Job, weights: pd.Series, *, maternal: bool) -> Scores:
         scorer, genes, partial(_fit_unless_bulk, np.isfinite(used))
     )
     filled = totals > 0
-    own[filled] = denoise(own[filled], nearby[filled])
+    own[filled] = denoise(own[filled], nearby[filled], totals[filled])
     return Scores(own, totals, genes, used)
 
 

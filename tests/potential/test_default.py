@@ -50,6 +50,14 @@ def test_neighbours_recover_the_order_of_shallow_cells(cells, potential):
     assert smoothed > max(own + 0.02, 0.8)
 
 
+def test_nearly_empty_cells_are_no_outliers(cells, potential):
+    sparse_cells = thin(cells, slice(10), 0.002)
+    own, smoothed = potential(sparse_cells, adapt=False), potential(sparse_cells)
+    low, high = own.iloc[10:].agg(["min", "max"])
+    assert not own.iloc[:10].between(low, high).all()
+    assert smoothed.iloc[:10].between(low, high).all()
+
+
 def test_bulk_samples_are_not_averaged(potential):
     deep = cs.datasets.simulate_cells(50, n_genes=500, depth=1e6)
     pd.testing.assert_series_equal(potential(deep), potential(deep, adapt=False))
