@@ -86,3 +86,32 @@ def _sliding_median(padded: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
                 median += 1
             out[y, x] = median
     return out
+
+
+def level_summits(heights: np.ndarray, depth: float) -> np.ndarray:
+    """Cut ``depth`` off every summit, which joins those with no deeper pass between them.
+
+    This is reconstruction by dilation, without the sort that makes scikit-image's slow on large images.
+    """
+    limit = np.pad(heights.astype(np.float32), 1, constant_values=-np.inf)
+    return _reconstruct(limit - np.float32(depth), limit)[1:-1, 1:-1]
+
+
+@kernel
+def _reconstruct(level: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """Raise each pixel to its neighbours, but not past its limit, in sweeps to and fro until none moves."""
+    rows, columns = level.shape[0] - 1, level.shape[1] - 1
+    moved = True
+    while moved:
+        moved = False
+        for step in (1, -1):
+            for y in range(1, rows) if step == 1 else range(rows - 1, 0, -1):
+                before = level[y - step]
+                for x in range(1, columns) if step == 1 else range(columns - 1, 0, -1):
+                    raised = min(
+                        limit[y, x], max(level[y, x - step], before[x - 1], before[x], before[x + 1])
+                    )
+                    if raised > level[y, x]:
+                        level[y, x] = raised
+                        moved = True
+    return level

@@ -209,5 +209,7 @@ def _tiff(path: Path) -> tuple[np.ndarray, str, tuple[str, ...]]:
             channels = fromstring(file.ome_metadata).iterfind("{*}Image[1]/{*}Pixels/{*}Channel")
             names = [channel.get("Name") or channel.get("Fluor") or "" for channel in channels]
         elif series.kind == "imagej":  # A label for each plane, with the channel changing fastest.
-            names = np.atleast_1d(file.imagej_metadata.get("Labels", []))[: series.sizes.get("channel", 1)]
+            names = np.atleast_1d(file.imagej_metadata.get("Labels", []))[
+                : file.imagej_metadata.get("channels", 1)
+            ]
         return series.asarray(maxworkers=1), series.axes, tuple(map(str, names)) if any(names) else ()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .blobs import find_blobs
-from .filters import bin_pixels, blur, disc_median
+from .filters import bin_pixels, blur, disc_median, level_summits
 
 METHODS = ("cellstate", "peco")
 
@@ -98,11 +98,11 @@ def _pieces_at(mask: np.ndarray, y: np.ndarray, x: np.ndarray, reach: np.ndarray
 def _split(mask: np.ndarray, radius: float) -> np.ndarray:
     """Cut the mask at its necks by a watershed of the distance to the background."""
     from scipy import ndimage
-    from skimage.morphology import local_maxima, reconstruction
+    from skimage.morphology import local_maxima
     from skimage.segmentation import watershed
 
     depth = np.where(mask, 1 + blur(ndimage.distance_transform_edt(mask), radius / 10) / radius, 0)
-    summits = local_maxima(reconstruction(depth - NECK, depth)) & mask
+    summits = local_maxima(level_summits(depth, NECK)) & mask
     return watershed(-depth, ndimage.label(summits, np.ones((3, 3)))[0], mask=mask)
 
 

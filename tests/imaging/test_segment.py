@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage import filters, io, measure, morphology
 
 import scanpy_cellstate as cs
-from scanpy_cellstate._imaging.filters import bin_pixels, blur, disc_median, pixel_noise
+from scanpy_cellstate._imaging.filters import bin_pixels, blur, disc_median, level_summits, pixel_noise
 
 Y, X = np.indices((300, 340))
 LIGHT = {
@@ -99,6 +99,14 @@ def test_filters_agree_with_scipy():
     np.testing.assert_allclose(blur(image, 2), ndimage.gaussian_filter(image * 1.0, 2, truncate=3), rtol=1e-5)
     np.testing.assert_allclose(bin_pixels(image, 2)[:-1], measure.block_reduce(image[:30], 2, np.mean))
     assert pixel_noise(np.random.default_rng(0).normal(X / 10, 7)) == pytest.approx(7, rel=0.03)
+
+
+def test_level_summits_is_repeated_dilation():
+    heights = blur(np.random.default_rng(0).random((30, 41)), 1.5)
+    expected = heights - np.float32(0.05)
+    for _ in range(200):
+        expected = np.minimum(ndimage.maximum_filter(expected, 3), heights)
+    np.testing.assert_array_equal(level_summits(heights, 0.05), expected)
 
 
 @pytest.mark.parametrize(
