@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,9 +32,15 @@ def n_threads() -> int:
 
 def progress(items: Iterable[T] | None = None, *, desc: str | None, total: int | None = None) -> Any:
     """A progress bar for terminals and notebooks, which short work and ``desc=None`` never show."""
-    from tqdm.auto import tqdm
+    return _tqdm()(items, desc=desc, total=total, delay=PROGRESS_DELAY, leave=False, disable=desc is None)
 
-    return tqdm(items, desc=desc, total=total, delay=PROGRESS_DELAY, leave=False, disable=desc is None)
+
+@cache
+def _tqdm() -> Any:
+    with warnings.catch_warnings():  # A notebook without widgets gets a text bar, which needs no warning.
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from tqdm.auto import tqdm
+    return tqdm
 
 
 def thread_map(func: Callable[[T], R], items: Sequence[T], *, desc: str | None = None) -> Iterator[R]:

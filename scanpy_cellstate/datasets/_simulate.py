@@ -12,7 +12,7 @@ from ._embedded import neurogenesis
 WAVES = {
     0.30: "CCNE2 CDC6 CDT1 DTL E2F1 UNG MCM2 MCM3 MCM4 MCM5 MCM6 MCM7 GINS2 HELLS UHRF1 SLBP CDCA7 CHAF1B",
     0.48: "PCNA FEN1 CLSPN RRM1 RRM2 TYMS ATAD2 GMNN CDC45 RFC4 DHFR TK1 USP1 RAD51AP1 EXO1",
-    0.62: "HIST1H4C HIST1H1B HIST1H1D HIST1H1E HIST1H1A ESCO2 FBXO5 SPC25",
+    0.62: "H4C3 H4C5 H1-5 H1-3 H1-4 ESCO2 FBXO5 SPC25",
     0.78: "CDK1 UBE2C TOP2A AURKB NDC80 CCNA2 NUSAP1 KIF23 KIF11 CKAP2L GTSE1 CDCA3 CDCA8 SMC4 HMGB2 MKI67",
     0.90: "AURKA PLK1 CCNB1 CENPA CENPE CENPF TPX2 BUB1 CKS2 KPNA2 DLGAP5 NEK2 HMMR ASPM",
     0.98: "CDC20 CCNB2 PTTG1 BIRC5 CDKN3",
@@ -96,7 +96,7 @@ def _gene_levels(n_genes: int) -> pd.DataFrame:
     """The cycle genes, and the most expressed genes that do not follow them in the real progenitors."""
     real = neurogenesis()
     real = real[:, real.X.getnnz(axis=0) >= 10]
-    shares = real.to_df()
+    shares = pd.DataFrame(real.X.toarray(), real.obs_names, real.var_names)
     shares = shares.div(shares.sum(axis=1), axis=0)
     progenitors = shares[real.obs["cell_type"] == "cycling_progenitors"]
     peaks = pd.Series({gene: 2 * np.pi * at for at, wave in WAVES.items() for gene in wave.split()})

@@ -99,7 +99,7 @@ def test_a_cut_off_download_leaves_nothing_behind(server, tmp_path):
 
 def test_simulated_cells_follow_their_truth():
     adata = cs.datasets.simulate_cells(600, resting=0.25, n_genes=500)
-    counts, obs = adata.to_df(), adata.obs
+    counts, obs = pd.DataFrame(dense(adata), adata.obs_names, adata.var_names), adata.obs
     cycling = ~obs["true_resting"]
     assert cycling.mean() == pytest.approx(0.75, abs=0.05)
     peak = np.angle((counts["TOP2A"] * np.exp(1j * obs["true_phase"]))[cycling].sum()) % (2 * np.pi)
