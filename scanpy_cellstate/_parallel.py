@@ -32,7 +32,8 @@ def n_threads() -> int:
 
 def progress(items: Iterable[T] | None = None, *, desc: str | None, total: int | None = None) -> Any:
     """A progress bar for terminals and notebooks, which short work and ``desc=None`` never show."""
-    return _tqdm()(items, desc=desc, total=total, delay=PROGRESS_DELAY, leave=False, disable=desc is None)
+    options = {"delay": PROGRESS_DELAY, "mininterval": PROGRESS_DELAY / 4, "leave": False}
+    return _tqdm()(items, desc=desc, total=total, disable=desc is None, **options)
 
 
 @cache

@@ -1,6 +1,6 @@
 """The only code that knows AnnData's storage: choose a matrix, match genes, yield blocks, write results."""
 
-from .annotations import check_adata, group_codes, in_memory, obs_column, obs_numbers
+from .annotations import check_adata, coordinates, group_codes, in_memory, obs_column, obs_numbers
 from .blocks import Block
 from .expression import Expression, Rng, Selection, read_expression, warn_empty
 from .genes import GeneMap, canonical_genes
@@ -16,6 +16,7 @@ __all__ = [
     "StoredMatrix",
     "canonical_genes",
     "check_adata",
+    "coordinates",
     "group_codes",
     "in_memory",
     "obs_column",

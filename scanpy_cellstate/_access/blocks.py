@@ -62,6 +62,7 @@ class BlockReader:
 
     name: str
     log_base: float | None
+    is_rna: np.ndarray | None
     positions: np.ndarray
     n_genes: int
     library_sizes: np.ndarray | None
@@ -69,6 +70,8 @@ class BlockReader:
 
     def apply(self, func: Callable[[Block], T], rows: np.ndarray, values: Values) -> T:
         stored = as_csr32(values)
+        if self.is_rna is not None:
+            stored.data = np.where(self.is_rna[stored.indices], stored.data, 0)
         if self.log_base is not None and LARGEST_LOG < stored.data.max(initial=0) < np.inf:
             raise ValueError(f"adata.{self.name} {PROBLEMS['mixed']}.")
         data = undo_log(stored.data, self.log_base)

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._messages import inform, logger
-from .expression import Expression, Selection
 from .gene_table import UNKNOWN, look_up
 from .genes import GeneMap, name_genes
 from .scale import LARGEST_LOG, Scale, detect_scale, undo_log
@@ -115,12 +114,6 @@ def read_bulk(
         found = _bulk_scale(values[:, known] if only_genes else values, marked_base)
     inform(f"Reading the bulk data as: {found}")
     return Bulk(values, samples, names.canonical, names.given, found)
-
-
-def own_names(expr: Expression, genes: Selection) -> np.ndarray:
-    """The name that the user's object has for each selected gene, for tables that list genes."""
-    places, first = np.unique(genes.positions, return_index=True)
-    return np.asarray(expr._own_var.index, dtype=object)[first[places >= 0]]
 
 
 def warn_guessed(bulk: Bulk) -> None:

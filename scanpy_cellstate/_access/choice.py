@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._messages import inform, logger
-from .annotations import check_adata
+from .annotations import check_adata, in_memory
 from .scale import Scale, detect_scale
 from .storage import StoredMatrix, stored_matrix
 
@@ -41,6 +41,8 @@ class Choice:
     stored: StoredMatrix
     var: Any
     scale: Scale
+    is_rna: np.ndarray | None
+    """Which columns are genes, if others are antibodies, guides or peaks."""
 
 
 def choose_matrix(
@@ -57,7 +59,8 @@ def choose_matrix(
     most_genes = max(stored.shape[1] for stored, _ in candidates)
     choices = []
     for stored, var in candidates:
-        choices.append(Choice(stored, var, _probe(adata, stored)))
+        is_rna = _rna_columns(var)
+        choices.append(Choice(stored, var, _probe(adata, stored, is_rna), is_rna))
         if choices[-1].scale.kind == "counts" and stored.shape[1] == most_genes:
             break
     usable = [choice for choice in choices if choice.scale.usable]
@@ -105,7 +108,15 @@ def _with_symbols(raw_var: Any, var: Any, gene_symbols: str) -> Any:
     return var[[gene_symbols]].reindex(raw_var.index)
 
 
-def _probe(adata: AnnData, stored: StoredMatrix) -> Scale:
+def _rna_columns(var: Any) -> np.ndarray | None:
+    for column in {"feature_types", "feature_type"} & set(var.columns):
+        is_rna = in_memory(var, column).isin(["Gene Expression", "GEX"]).to_numpy()
+        if is_rna.any() and not is_rna.all():
+            return is_rna
+    return None
+
+
+def _probe(adata: AnnData, stored: StoredMatrix, is_rna: np.ndarray | None) -> Scale:
     """The scale of a few runs of rows, spread over the matrix; runs are quick to read from any storage."""
     n = stored.shape[0]
     rows = np.unique((np.linspace(0, max(n - 32, 0), 6).astype(int)[:, None] + np.arange(32)).clip(max=n - 1))
@@ -114,7 +125,7 @@ def _probe(adata: AnnData, stored: StoredMatrix) -> Scale:
         cells = stored.take(filled[:: max(1, len(filled) // len(rows))])
     mark = adata.uns.get("log1p")
     return detect_scale(
-        cells,
+        cells if is_rna is None else cells[:, is_rna],
         marked_base=float(mark.get("base") or np.e) if hasattr(mark, "get") else None,
         marked_scaled=stored.name == "X" and {"mean", "std"} <= set(adata.var.columns),
     )

@@ -50,8 +50,12 @@ class Expression:
         self.n_obs: int = adata.n_obs
         self._name_genes = partial(name_genes, gene_symbols=gene_symbols, gene_map=gene_map)
         self._var, self._own_var = adata.var, choice.var
+        self._is_rna = choice.is_rna
         self._names = self._name_genes(choice.var)
-        self.genes: np.ndarray = pd.unique(self._names.canonical)
+        self._columns = np.flatnonzero(
+            np.ones(self.stored.shape[1]) if self._is_rna is None else self._is_rna
+        )
+        self.genes: np.ndarray = pd.unique(self._names.canonical[self._columns])
         """The canonical name of each measured gene, once."""
         self._library_size_key = library_size_key
         self._library_sizes = None if library_size_key is None else obs_numbers(adata, library_size_key)
@@ -71,8 +75,10 @@ class Expression:
                 "pass gene_symbols= if a column of var has the names, or gene_map= (your names to human "
                 "symbols) for a species other than human, mouse, zebrafish and chicken."
             )
-        positions = wanted[found].get_indexer(pd.Index(self._names.canonical, dtype=object))
-        return Selection(wanted[found].to_numpy(), found, missing, positions.astype(np.int32))
+        positions = np.full(self.stored.shape[1], -1, dtype=np.int32)
+        names = pd.Index(self._names.canonical[self._columns], dtype=object)
+        positions[self._columns] = wanted[found].get_indexer(names)
+        return Selection(wanted[found].to_numpy(), found, missing, positions)
 
     def map(
         self,
@@ -128,6 +134,11 @@ class Expression:
         values = np.asarray(values)
         return np.concatenate([values, np.full((1, *values.shape[1:]), fill, values.dtype)])[positions]
 
+    def own_names(self, genes: Selection) -> np.ndarray:
+        """The name that the user's object has for each selected gene, for tables that list genes."""
+        places, first = np.unique(genes.positions, return_index=True)
+        return np.asarray(self._own_var.index, dtype=object)[first[places >= 0]]
+
     def record(self, genes: Selection) -> dict[str, Any]:
         """What a tool stores in ``uns`` about its input."""
         return {
@@ -153,7 +164,13 @@ class Expression:
         known = np.array([]) if sizes is None else sizes[sizes > 0]
         in_counts = bool((known == np.rint(known)).all()) and not (len(known) > 1 and np.ptp(known) <= 1)
         return BlockReader(
-            self.stored.name, self.scale.base, genes.positions, len(genes.genes), sizes, in_counts
+            self.stored.name,
+            self.scale.base,
+            self._is_rna,
+            genes.positions,
+            len(genes.genes),
+            sizes,
+            in_counts,
         )
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
@@ -84,18 +84,19 @@ class StoredMatrix:
     def filled_rows(self) -> np.ndarray:
         """The rows that hold anything but zeros. For CSR that takes no pass over the values."""
         if isinstance(self.matrix, CSRDataset):
-            return np.flatnonzero(np.diff(self._indptr()))
+            return np.flatnonzero(np.diff(self._indptr))
         if sparse.issparse(self.matrix) and self.matrix.format == "csr" and self.matrix.dtype == np.float32:
             return np.flatnonzero(rows_with_values(np.asarray(self.matrix.data), self.matrix.indptr))
         return np.concatenate(self.map(_filled, desc="Finding cells"))
 
+    @cached_property
     def _indptr(self) -> np.ndarray:
         return self.matrix.indptr if sparse.issparse(self.matrix) else self.matrix.group["indptr"][...]
 
     def _split(self, rows: np.ndarray) -> list[np.ndarray]:
         layout = getattr(self.matrix, "format", "dense")
         if layout == "csr":
-            sizes = np.diff(self._indptr())[rows]
+            sizes = np.diff(self._indptr)[rows]
         elif layout == "csc":  # The rows between the wanted ones are read too.
             sizes = np.diff(rows, prepend=rows[0] - 1) * (self.matrix.nnz / self.shape[0])
         else:
@@ -107,11 +108,14 @@ class StoredMatrix:
         matrix, start, stop = self.matrix, int(rows[0]), int(rows[-1]) + 1
         whole_range = stop - start == len(rows)
         shape = (stop - start, self.shape[1])
-        if sparse.issparse(matrix) and matrix.format == "csr" and whole_range:
-            span = slice(matrix.indptr[start], matrix.indptr[stop])
-            return csr(
-                matrix.data[span], matrix.indices[span], matrix.indptr[start : stop + 1] - span.start, shape
-            )
+        if getattr(matrix, "format", None) == "csr" and whole_range:
+            indptr = self._indptr[start : stop + 1]
+            span = slice(int(indptr[0]), int(indptr[-1]))
+            if sparse.issparse(matrix):
+                data, indices = matrix.data[span], matrix.indices[span]
+            else:
+                data, indices = matrix.group["data"][span], matrix.group["indices"][span]
+            return csr(data, indices, indptr - indptr[0], shape)
         if sparse.issparse(matrix) and matrix.format == "csr":  # SciPy may first convert all the indices.
             spans = [slice(*ends) for ends in matrix.indptr[rows[:, None] + [0, 1]].tolist()]
             data, indices = (
@@ -127,7 +131,7 @@ class StoredMatrix:
         return sparse.csr_matrix(values) if sparse.issparse(values) else np.asarray(values)
 
     def _panels(self, rows: np.ndarray) -> Iterator[tuple["StoredMatrix", np.ndarray, int]]:
-        indptr = self._indptr()
+        indptr = self._indptr
         edges = np.unique([0, *np.flatnonzero(np.diff(indptr // (4 * BLOCK_VALUES))), self.shape[1]])
         height = max(1, self.shape[0] * PANEL_VALUES // max(int(indptr[-1]), 1))
         for at in np.split(rows, np.flatnonzero(np.diff(rows // height)) + 1):

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._access import obs_column
-from ..tl._field import coordinates
+from .._access import coordinates, obs_column
 from . import _style as style
 from ._coloring import Coloring, by_name, by_number, by_phase
 from ._data import potential_label, read_cycle, read_potential

@@ -19,7 +19,6 @@ from .._access import (
     read_expression,
     write_results,
 )
-from .._access.bulk import own_names
 from .._bulk.bins import equal_bins
 from .._bulk.pooling import membership
 from ._grouped import BIN_KEY, read_groups
@@ -134,7 +133,7 @@ def marker_shares(
 
     typed = list(dict.fromkeys(gene for genes in sets.values() for gene in genes))
     names = dict(zip(typed, canonical_genes(typed, gene_map=gene_map), strict=True))
-    own = dict(zip(own_names(expr, expr.select()), expr.genes, strict=True))
+    own = dict(zip(expr.own_names(expr.select()), expr.genes, strict=True))
     names.update({gene: own[gene] for gene in typed if gene in own})
     genes = expr.select(names.values(), at_least=0)
     if missing := [gene for gene in typed if names[gene] in genes.missing]:

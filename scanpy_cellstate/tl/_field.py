@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from anndata import AnnData
 
-from .._access import check_adata, obs_numbers, write_results
+from .._access import check_adata, coordinates, obs_numbers, write_results
 from .._potential.field import downhill_arrows
 
 MOST_ARROWS_ACROSS = 100
@@ -72,18 +72,3 @@ def potential_field(
     return write_results(
         adata, copy=copy, uns={key_added: field | {"positions": positions, "arrows": arrows}}
     )
-
-
-def coordinates(adata: AnnData, basis: str) -> np.ndarray:
-    """The x and y of each cell on an embedding, as scanpy would draw them."""
-    names = [name for name in (f"X_{basis}", basis) if name in adata.obsm]
-    if not names:
-        calls = {"umap": "sc.tl.umap", "tsne": "sc.tl.tsne", "pca": "sc.pp.pca", "diffmap": "sc.tl.diffmap"}
-        tool = calls.get(basis.removeprefix("X_"))
-        remedy = f"Run {tool}(adata) first" if tool else f"Put each cell's x and y in adata.obsm[{basis!r}]"
-        raise KeyError(f"{basis!r} is not in adata.obsm, which has {list(adata.obsm)}. {remedy}.")
-    stored = adata.obsm[names[0]]
-    first = 1 if names[0] == "X_diffmap" else 0  # Its first component is constant.
-    if stored.ndim != 2 or stored.shape[1] < first + 2:
-        raise ValueError(f"adata.obsm[{names[0]!r}] has fewer than two dimensions. Name another basis.")
-    return np.asarray(getattr(stored, "iloc", stored)[:, first : first + 2], dtype=float)

@@ -10,7 +10,6 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._access import Block, GeneMap, Rng, Selection, canonical_genes, group_codes, read_expression
-from .._access.bulk import own_names
 from .._bulk import differential, pooling
 from .._messages import inform
 from .._parallel import progress, serial_blas
@@ -113,7 +112,7 @@ def bin_signatures(
     table = pd.DataFrame(
         {
             "group": pd.Categorical.from_codes(group, groups.labels.rename(None), ordered=True),
-            "gene": own_names(expr, genes)[gene],
+            "gene": expr.own_names(genes)[gene],
             "symbol": genes.genes[gene],
             "log2_fold_change": changes.mean(axis=0)[group, gene],
             "pvalue": np.max([test.pvalue for test in tests], axis=0)[group, gene],

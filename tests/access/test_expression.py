@@ -152,3 +152,12 @@ def test_the_base_of_rounded_logarithms(plain_cells, base):
     adata.X.data = adata.X.data.round(3)
     scale = read_expression(adata[:, :500]).scale
     assert (scale.base, scale.guessed) == (base, False)
+
+
+def test_antibodies_are_not_genes():
+    var = pd.DataFrame({"feature_types": ["Gene Expression"] * 2 + ["Antibody Capture"] * 2})
+    var.index = ["CD4", "CDK1", "CD4-1", "CD14"]
+    adata = ad.AnnData(sparse.csr_matrix([[1, 2, 900, 500.5]], dtype=np.float32), var=var)
+    block = everything(adata)
+    assert (block.dense().tolist(), block.totals.tolist()) == ([[1, 2]], [3])
+    assert adata.X.sum() == 1403.5
