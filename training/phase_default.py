@@ -10,12 +10,14 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.stats import rankdata
 
 from scanpy_cellstate._access import read_expression
 from scanpy_cellstate._cycle import ring_labels
-from scanpy_cellstate._cycle.circle import STAGES, best_starts, stage_densities, wrap
+from scanpy_cellstate._cycle.circle import STAGES, TURN, best_starts, bumps, grid, stage_densities, wrap
 from scanpy_cellstate._cycle.library_size import coverage
 from scanpy_cellstate._cycle.ring import (
+    N_STATES,
     RESTING_LEVEL,
     Cells,
     Ring,
@@ -25,7 +27,7 @@ from scanpy_cellstate._cycle.ring import (
     summarise,
 )
 from scanpy_cellstate._cycle.ring_adapt import adapt
-from scanpy_cellstate._cycle.ring_fit import Study, assemble, fit_curves
+from scanpy_cellstate._cycle.ring_fit import N_ARCS, Study, assemble, fit_curves
 from scanpy_cellstate._resources import RESOURCES
 from scanpy_cellstate.metrics import align_phases
 from scanpy_cellstate.tl._phase_model import PhaseModel
@@ -35,10 +37,10 @@ N_FIRST_GENES, N_GENES = 80, 200
 ROUNDS = 5
 MOST_CELLS = 1200
 
-GAINS = (0.4, 0.7, 1.15, 1.8)
+GAINS = (0.4, 0.7, 1.0, 1.4)
 """The amplitudes that a cell may have: from pluripotent cells to progenitors in a tissue."""
 
-TEMPERATURE = 0.15
+TEMPERATURE = 0.25
 
 CYCLING_LEVEL = 0.15
 """Cells with a lower marker level are left out of the curves."""
@@ -230,21 +232,28 @@ def resting_levels(studies: list[Data], ring: Ring, genes: pd.Index) -> np.ndarr
     return level.reindex(genes, fill_value=1).to_numpy(np.float32)
 
 
+def as_time(angles: np.ndarray) -> np.ndarray:
+    """A growing line's phases, spread evenly: a reporter gives the order of cells, but not their pace."""
+    return (rankdata(angles) - 0.5) * TURN / len(angles)
+
+
 def calibrate(studies: list[Data], ring: Ring, genes: pd.Index) -> tuple[Ring, np.ndarray]:
     """Give the ring its scale, and put its zero and its stages where the gates do.
 
-    The scale is half that on which growing lines are spread evenly, and half the measured phases, which also
-    know how well each state fixes a cell's phase.
+    The curves were fitted with growing lines spread evenly over the states, so a state's own angle is a time.
+    That is half of the readout. The other half is learned from measured phases, which also know how well each
+    state fixes a cell's phase.
     """
     known = [
         (data, predict(*view(data, ring, genes), np.zeros(len(data.totals), dtype=int)))
         for data in studies
-        if data.source.growing or data.stage is not None
+        if data.angles is not None or data.stage is not None
     ]
-    occupancy = np.mean([posterior.mean(axis=0) for data, posterior in known if data.source.growing], axis=0)
-    timed = ring_labels.timed_readout(occupancy, READOUT_WIDTH)
+    timed = bumps(grid(N_STATES), N_ARCS, READOUT_WIDTH).astype(np.float32)
     measured = [
-        ring_labels.learned_readout(posterior, align_phases(data.angles, summarise(posterior @ timed)[0]))
+        ring_labels.learned_readout(
+            posterior, align_phases(as_time(data.angles), summarise(posterior @ timed)[0])
+        )
         for data, posterior in known
         if data.angles is not None
     ]

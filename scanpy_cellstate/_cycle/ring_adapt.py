@@ -27,6 +27,9 @@ RING_SPREAD = 0.15
 BATCH_VARIANCE = 0.3
 """The variance of baselines between batches, as a share of that between studies."""
 
+AMPLITUDE_SPREAD = 0.25
+"""How far a batch's amplitude may be from the fitted one, as a share of it."""
+
 MOST_CELLS = 1000
 """The cycling cells that the shared setting is fitted on."""
 
@@ -120,20 +123,32 @@ def _shrink(
     return scores[: len(factors)] @ factors + variance / total * (target - scores @ both)
 
 
+def _shrink_batches(
+    target: np.ndarray, trust: np.ndarray, variance: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    """:func:`_shrink` for each row, with a precision of ``trust / variance`` and one direction of noise."""
+    kept = trust / (1 + trust)
+    scaled = noise * kept / variance
+    scores = (scaled * target).sum(axis=1) / (1 + (scaled * noise).sum(axis=1))
+    return kept * (target - scores[:, None] * noise)
+
+
 def _adapt_batches(ring: Ring, shared: Setting, cells: Cells, batch: np.ndarray, n_batches: int) -> Setting:
     """Each batch's own baselines, around the shared ones. A batch without cycling cells keeps those."""
     present, batch, n_cells = np.unique(batch, return_inverse=True, return_counts=True)
     members = sparse.csr_matrix((np.ones(len(batch), np.float32), (batch, np.arange(len(batch)))))
     sizes = cells.sizes.astype(np.float32)[:, None]
     shift = np.zeros((len(present), len(ring.baseline)), np.float32)
-    dispersion = shared.dispersion
+    dispersion, variance = shared.dispersion, BATCH_VARIANCE * ring.baseline_variance
     for _ in range(3):
         expected = sizes * (shared.shares * np.exp(shift, dtype=np.float32))[batch]
         posterior, size_root, above, below = _expectation(ring, cells, expected, dispersion)
         step, precision = _evidence(members @ above, members @ below, n_cells[:, None])
         # One cell alone cannot tell its batch from itself.
-        trust = precision * BATCH_VARIANCE * ring.baseline_variance * (1 - 1 / n_cells[:, None])
-        change = (shift + step) * trust / (1 + trust) - shift
+        trust = precision * variance * (1 - 1 / n_cells[:, None])
+        # Nor can a batch of one stage tell its baselines from a wider swing towards that stage.
+        lean = np.log(members @ posterior @ ring.roots[1].T ** 2 / n_cells[:, None])
+        change = _shrink_batches(shift + step, trust, variance, AMPLITUDE_SPREAD * lean) - shift
         shift = shift + change
         fitted = _fitted(ring, expected, posterior, size_root) * np.exp(change, dtype=np.float32)[batch]
         dispersion = estimate_dispersion(cells.counts, fitted, dispersion, shared.dispersion)

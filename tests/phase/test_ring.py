@@ -40,6 +40,16 @@ def test_shrinking_matches_the_dense_posterior_mean():
     np.testing.assert_allclose(ring_adapt._shrink(target, precision, variance, factors, noise), dense)
 
 
+def test_shrinking_batches_matches_shrinking_each_alone():
+    rng = np.random.default_rng(0)
+    target, noise = rng.normal(size=(2, 3, 12))
+    precision, variance = rng.uniform(0.5, 2, (3, 12)), rng.uniform(0.5, 2, 12)
+    together = ring_adapt._shrink_batches(target, precision * variance, variance, noise)
+    for i, row in enumerate(together):
+        alone = ring_adapt._shrink(target[i], precision[i], variance, np.empty((0, 12)), noise[[i]])
+        np.testing.assert_allclose(row, alone)
+
+
 @given(st.floats(0, 2 * np.pi), st.floats(0.2, 1))
 def test_summary_of_a_bump_is_its_centre_and_mean_distance(centre, width):
     posterior = circle.bumps(np.array([centre]), 64, width)
