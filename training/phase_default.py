@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import rankdata
 
-from scanpy_cellstate._access import read_expression
+from scanpy_cellstate._access import Expression
 from scanpy_cellstate._cycle import ring_labels
 from scanpy_cellstate._cycle.circle import STAGES, TURN, best_starts, bumps, grid, stage_densities, wrap
 from scanpy_cellstate._cycle.library_size import coverage
@@ -122,7 +122,7 @@ def gates(adata: ad.AnnData) -> np.ndarray:
 @cache
 def load(name: str) -> Data:
     adata, source = read(name), SOURCES[name]
-    expr = read_expression(adata, library_size_key=library_size_key(adata))
+    expr = Expression(adata, library_size_key=library_size_key(adata))
     genes = expr.select()
     block = expr.take(np.arange(adata.n_obs), genes)
     stage = gates(adata) if "phase_label" in adata.obs else None

@@ -2,8 +2,10 @@
 
 from .annotations import check_adata, coordinates, group_codes, in_memory, obs_column, obs_numbers
 from .blocks import Block
-from .expression import Expression, Rng, Selection, read_expression, warn_empty
+from .expression import Expression, Rng, Selection, warn_empty
+from .freshness import check_fresh, fingerprint
 from .genes import GeneMap, canonical_genes
+from .joins import refuse_padded_genes
 from .results import write_results
 from .storage import StoredMatrix, stored_matrix
 
@@ -16,12 +18,14 @@ __all__ = [
     "StoredMatrix",
     "canonical_genes",
     "check_adata",
+    "check_fresh",
     "coordinates",
+    "fingerprint",
     "group_codes",
     "in_memory",
     "obs_column",
     "obs_numbers",
-    "read_expression",
+    "refuse_padded_genes",
     "stored_matrix",
     "warn_empty",
     "write_results",

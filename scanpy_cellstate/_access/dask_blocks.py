@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from copy import deepcopy
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -80,7 +81,7 @@ def _fold_chunk(job: Any, chunks: list[Any], rows: np.ndarray | range, first: in
 
 
 def _merge(job: Any, results: list[Any]) -> Any:
-    return reduce(job[1], results)
+    return reduce(job[1], results[1:], deepcopy(results[0]))  # A task must not change its input.
 
 
 def _nothing(_: object) -> None:

@@ -100,7 +100,7 @@ class Expression:
         rows: np.ndarray | None = None,
         desc: str | None = None,
     ) -> T:
-        """Like :meth:`map`, but results are combined as they come. ``combine`` must not change its input."""
+        """Like :meth:`map`, but results are combined as they come. ``combine`` may add in place."""
         return self.stored.fold(partial(self._reader(genes).apply, func), combine, rows=rows, desc=desc)
 
     def take(self, rows: np.ndarray, genes: Selection) -> Block:
@@ -172,9 +172,6 @@ class Expression:
             sizes,
             in_counts,
         )
-
-
-read_expression = Expression
 
 
 def warn_empty(totals: np.ndarray) -> None:

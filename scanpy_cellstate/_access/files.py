@@ -12,6 +12,7 @@ import zarr
 from anndata.io import read_elem, sparse_dataset, write_elem
 
 from .storage import BLOCK_VALUES
+from .tenx import read_10x_folder, read_10x_h5
 
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp")
 
@@ -25,7 +26,7 @@ def open_data(path: Path) -> Iterator[tuple[ad.AnnData, Any]]:
         store = zarr.open_group(path, mode="r")
         yield _on_disk(store, path), store
     elif path.is_dir():
-        yield _read_10x_folder(path), None
+        yield read_10x_folder(path), None
     elif not h5py.is_hdf5(path):
         raise ValueError(
             f"{path} is not an HDF5 file. Pass an .h5ad file, a .zarr store, a 10x .h5 file, or the folder "
@@ -34,7 +35,7 @@ def open_data(path: Path) -> Iterator[tuple[ad.AnnData, Any]]:
     else:
         with h5py.File(path, "r") as store:
             if "obs" not in store:
-                yield _read_10x_h5(path), None
+                yield read_10x_h5(path), None
             elif store.attrs.get("encoding-type") != "anndata":  # From before anndata 0.8.
                 yield ad.read_h5ad(path), None
             else:
@@ -108,34 +109,3 @@ def _copy(element: Any, target: Any, name: str) -> None:
         write_elem(target, name, read_elem(element))
         return
     copy.attrs.update({key: np.asarray(value).tolist() for key, value in element.attrs.items()})
-
-
-def _read_10x_h5(path: Path) -> ad.AnnData:
-    import scanpy as sc
-
-    try:
-        adata = sc.read_10x_h5(path)
-    except Exception as error:  # scanpy raises the base class for a missing data set.
-        raise ValueError(
-            f"{path} is neither an h5ad file nor a 10x matrix that can be read: {error}"
-        ) from error
-    adata.var_names_make_unique()
-    return adata
-
-
-def _read_10x_folder(path: Path) -> ad.AnnData:
-    """A folder with ``matrix.mtx``, or the ``outs`` folder of Cell Ranger or Space Ranger."""
-    import scanpy as sc
-
-    matrices = sorted({file.name.partition("matrix.mtx")[0] for file in path.glob("*matrix.mtx*")})
-    if len(matrices) == 1:
-        return sc.read_10x_mtx(path, prefix=matrices[0] or None)
-    if matrices:
-        raise ValueError(f"{path} holds {len(matrices)} matrices. Give each sample a folder of its own.")
-    if (filtered := path / "filtered_feature_bc_matrix.h5").exists():
-        return _read_10x_h5(filtered)
-    if (filtered := path / "filtered_feature_bc_matrix").is_dir():
-        return _read_10x_folder(filtered)
-    raise ValueError(
-        f"{path} is neither a zarr store nor a 10x folder: it has no matrix.mtx or matrix.mtx.gz."
-    )

@@ -10,7 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from scipy import sparse
 
-from .._access import stored_matrix
+from .._access import check_fresh, obs_numbers, stored_matrix
 from . import _style as style
 from ._data import call, gene_expression, gene_labels, gene_rows, read_phase, var_numbers
 from ._style import TAU
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 MOST_ROWS = 100_000
 MOST_NAMES = 50
 """A heatmap with more genes names only some."""
+
+MOST_POINTS = 10_000
+"""Cells drawn behind a trend. More would only hide each other, and take long to read from a file."""
 
 
 def cyclic_trends(
@@ -72,20 +75,18 @@ def cyclic_trends(
     rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=60)
     cycle = read_phase(adata, record["phase_key"])
     gene_symbols = gene_symbols or record.get("gene_symbols")
-    values = _expression(adata, rows, record)
     phase = cycle.phase if record.get("include_resting") else cycle.cycling
     unit = "Corrected expression" if record.get("scale") == "as stored" else "Log expression"
     grid = np.asarray(record["grid"])
     around = np.concatenate([grid[-1:] - TAU, grid, grid[:1] + TAU])
 
     axes = style.panels(ax, len(rows), ncols=ncols, width=0.7, height=0.5)
-    shown = np.sort(
-        np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(phase)))[: 200_000 // len(rows)]
-    )
+    shown = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(phase)))[:MOST_POINTS])
+    values = _expression(adata, rows, shown, record) if len(shown) else np.zeros((0, len(rows)))
     size = size or 1.5 * style.point_size(axes[0], len(shown))
     labels = gene_labels(adata, rows, gene_symbols)
     for i, (panel, row) in enumerate(zip(axes, rows, strict=True)):
-        style.scatter(panel, phase[shown], values[shown, i], size=size, color=style.SLATE, alpha=0.7)
+        style.scatter(panel, phase[shown], values[:, i], size=size, color=style.SLATE, alpha=0.7)
         panel.plot(around, np.pad(trends[row], 1, mode="wrap"), color="black", linewidth=1.8)
         style.phase_axis(
             panel, cycle.starts, label="Phase" if ax is not None or i + ncols >= len(rows) else ""
@@ -247,17 +248,19 @@ def _read_trends(adata: AnnData, key: str) -> tuple[Mapping[str, Any], np.ndarra
     pve = var_numbers(adata, f"{key}_pve", made_by=made_by)
     if f"{key}_trend" not in adata.varm:
         raise KeyError(f"'{key}_trend' is not in adata.varm. Run {made_by} first.")
+    if record["phase_key"] in adata.obs.columns:
+        check_fresh(record, obs_numbers(adata, record["phase_key"]), rerun=made_by, subsets=True)
     filled = np.asarray(record["cells_per_bin"]) > 0
     near_cells = np.any([np.roll(filled, shift) for shift in range(-2, 3)], axis=0)
     return record, np.where(near_cells, np.asarray(adata.varm[f"{key}_trend"]), np.nan), pve
 
 
-def _expression(adata: AnnData, rows: np.ndarray, record: Mapping[str, Any]) -> np.ndarray:
-    """Cells by these rows of ``var``, as the tool read them."""
+def _expression(adata: AnnData, rows: np.ndarray, cells: np.ndarray, record: Mapping[str, Any]) -> np.ndarray:
+    """These cells by these rows of ``var``, as the tool read them."""
     if record.get("scale") == "as stored":
-        return np.concatenate(stored_matrix(adata, record["layer"]).map(partial(_columns, rows)))
+        return np.concatenate(stored_matrix(adata, record["layer"]).map(partial(_columns, rows), rows=cells))
     source = {name: record.get(name) for name in ("layer", "use_raw", "gene_symbols", "library_size_key")}
-    return gene_expression(adata, list(adata.var_names[rows]), **source)
+    return gene_expression(adata, list(adata.var_names[rows]), cells, **source)
 
 
 def _columns(columns: np.ndarray, rows: np.ndarray, values: Any) -> np.ndarray:

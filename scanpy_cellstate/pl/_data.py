@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._access import Block, canonical_genes, check_adata, in_memory, obs_column, obs_numbers, read_expression
+from .._access import Block, Expression, canonical_genes, check_adata, in_memory, obs_column, obs_numbers
 from .._phase_columns import phase_and_rest
 from . import _style as style
 
@@ -103,9 +103,11 @@ def _first_places(names: Any, wanted: Any) -> np.ndarray:
     )
 
 
-def gene_expression(adata: AnnData, genes: Sequence[str], **source: Any) -> np.ndarray:
+def gene_expression(
+    adata: AnnData, genes: Sequence[str], cells: np.ndarray | None = None, **source: Any
+) -> np.ndarray:
     """Cells by genes of ``log1p(1e4 * count / total)``, from the matrix that a tool would choose."""
-    expr = read_expression(adata, **source)
+    expr = Expression(adata, **source)
     measured = expr.select()
     rows = gene_rows(adata, genes, source.get("gene_symbols"))
     own = expr.to_var(measured, measured.genes.astype(object), None)
@@ -117,7 +119,7 @@ def gene_expression(adata: AnnData, genes: Sequence[str], **source: Any) -> np.n
             f"adata.{expr.stored.name}. Check the spelling, or pass gene_symbols= if var has the names."
         )
     selection = expr.select(wanted.unique())
-    values = np.concatenate(expr.map(_lognorm, selection, desc="Reading genes"))
+    values = np.concatenate(expr.map(_lognorm, selection, rows=cells, desc="Reading genes"))
     return values[:, wanted.unique().get_indexer(wanted)]
 
 

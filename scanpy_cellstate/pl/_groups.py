@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .._access import check_adata
+from .._access import check_adata, check_fresh, obs_numbers
 from .._cycle.compare import count_table, phase_bins
 from . import _style as style
 from ._data import call, read_cycle
@@ -131,7 +131,9 @@ def compare_phases(
     >>> cs.tl.compare_phases(adata, "cell_type")
     >>> densities, shares = cs.pl.compare_phases(adata)
     """
-    result = style.stored(adata, key, made_by="cs.tl.compare_phases(adata, groupby, sample_key=...)")
+    made_by = "cs.tl.compare_phases(adata, groupby, sample_key=...)"
+    result = style.stored(adata, key, made_by=made_by)
+    check_fresh(result, obs_numbers(adata, f"{result['key']}_phase"), rerun=made_by)
     # read_lazy leaves the tables of uns on disk.
     shares, tests = (
         table if isinstance(table, pd.DataFrame) else table.to_memory()

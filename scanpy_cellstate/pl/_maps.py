@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._access import coordinates, obs_column
+from .._access import check_fresh, coordinates, obs_column
 from . import _style as style
 from ._coloring import Coloring, by_name, by_number, by_phase
 from ._data import potential_label, read_cycle, read_potential
@@ -144,9 +144,10 @@ def potential_field(
     from matplotlib.patheffects import withStroke
 
     field = style.stored(adata, key, made_by="cs.tl.potential_field(adata)")
+    potential = read_potential(adata, field["potential_key"])
+    check_fresh(field, potential, coordinates(adata, field["basis"]), rerun="cs.tl.potential_field(adata)")
     if color is None:
-        name = field["potential_key"]
-        coloring = by_number(read_potential(adata, name), potential_label(name), cmap)
+        coloring = by_number(potential, potential_label(field["potential_key"]), cmap)
     else:
         source = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "gene_map": gene_map}
         coloring = by_name(adata, color, cmap=cmap, **source)

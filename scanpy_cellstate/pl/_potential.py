@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from .._access import obs_column, read_expression
+from .._access import Expression, obs_column
 from . import _style as style
 from ._data import call, gene_labels, potential_label, read_potential, var_numbers
 
@@ -190,7 +190,7 @@ def _density(values: np.ndarray, iqr: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _contributions(adata: AnnData, weights: np.ndarray, potential: np.ndarray, source: Any) -> np.ndarray:
     """Each gene's part in the spread of the score, as a share of the greatest, signed as its weight."""
-    expr = read_expression(adata, **source)
+    expr = Expression(adata, **source)
     genes, scored = expr.select(), np.flatnonzero(np.isfinite(potential))
     cells = expr.take(np.random.default_rng(0).permutation(scored)[:2000], genes)
     score = potential[cells.rows] - potential[cells.rows].mean()

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, is_color_like
 
 from .._access import obs_column
+from .._phase_columns import STAGE_COLORS
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -25,13 +26,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TAU = 2 * np.pi
 
-GREY = "#C8C8C8"
+GREY = STAGE_COLORS["G0"]
 """Resting cells, missing values and whatever is background."""
 SLATE = "#8A94A0"
 """Data that has no colour of its own."""
 INK = "#333333"
 """Fitted lines, arrows and guides."""
-STAGE_COLORS = {"G0": GREY, "G1": "#3D7DBF", "S": "#E3B23C", "G2M": "#A03A3C"}
 PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#F0E442",
     "#4B3C0F", "#78005A", "#96E178", "#9687FF", "#5A783C", "#1EF0A5", "#783C4B", "#B4964B",

@@ -11,12 +11,13 @@ from anndata import AnnData
 
 from .._access import (
     Block,
+    Expression,
     GeneMap,
     canonical_genes,
     check_adata,
+    fingerprint,
     group_codes,
     obs_numbers,
-    read_expression,
     write_results,
 )
 from .._bulk.bins import equal_bins
@@ -83,7 +84,9 @@ def potential_bins(
     bins = pd.Categorical.from_codes(codes, pd.Index(range(1, n_bins + 1)).astype(str), ordered=True)
     name = f"{key}_bin" if key_added is None else key_added
     params = {"key": key, "n_bins": n_bins, "groupby": groupby}
-    return write_results(adata, copy=copy, obs={name: bins}, uns={name: {"params": params}})
+    return write_results(
+        adata, copy=copy, obs={name: bins}, uns={name: {"params": params, "fingerprint": fingerprint(values)}}
+    )
 
 
 def marker_shares(
@@ -129,7 +132,7 @@ def marker_shares(
     sets = {name: [genes] if isinstance(genes, str) else list(genes) for name, genes in markers.items()}
     if not sets or not all(sets.values()):
         raise ValueError("markers is empty, or has an entry with no genes. Name at least one gene in each.")
-    expr = read_expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, gene_map=gene_map)
+    expr = Expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, gene_map=gene_map)
 
     typed = list(dict.fromkeys(gene for genes in sets.values() for gene in genes))
     names = dict(zip(typed, canonical_genes(typed, gene_map=gene_map), strict=True))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._access import Rng, check_adata, group_codes, obs_column, obs_numbers, write_results
+from .._access import Rng, check_adata, fingerprint, group_codes, obs_column, obs_numbers, write_results
 from .._cycle.compare import (
     compare_cells,
     compare_samples,
@@ -139,6 +139,7 @@ def compare_phases(
         "tests": _storable(tests),
         "shares": _storable(pd.DataFrame(stage_counts / n_cells[:, None], labels, stages)),
         "n_cells": n_cells,
+        "fingerprint": fingerprint(phase),
         "phase_counts": np.add.reduceat(by_phase, firsts),
     }
     return write_results(adata, copy=copy, uns={key_added: result})

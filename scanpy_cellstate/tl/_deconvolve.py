@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from .._access import GeneMap, read_expression
+from .._access import Expression, GeneMap
 from .._access.bulk import BulkScale, read_bulk, sample_times, warn_guessed
 from .._bulk import deconvolution
 from .._bulk.bins import rank_correlation
@@ -83,7 +83,7 @@ def deconvolve(
             f"With method={method!r}, fraction_of must be one of {allowed}, not {fraction_of!r}."
         )
     mixed = read_bulk(bulk, layer=bulk_layer, gene_map=gene_map, scale=bulk_scale)
-    expr = read_expression(
+    expr = Expression(
         adata,
         layer=layer,
         use_raw=use_raw,

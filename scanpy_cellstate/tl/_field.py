@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from anndata import AnnData
 
-from .._access import check_adata, coordinates, obs_numbers, write_results
+from .._access import check_adata, coordinates, fingerprint, obs_numbers, write_results
 from .._potential.field import downhill_arrows
 
 MOST_ARROWS_ACROSS = 100
@@ -69,6 +69,7 @@ def potential_field(
         raise ValueError(f"No cell has both a value in obs[{potential_key!r}] and a position in {basis!r}.")
     positions, arrows = downhill_arrows(points[known], values[known], int(n_grid))
     field = {"basis": basis, "potential_key": potential_key, "n_grid": n_grid}
+    field["fingerprint"] = fingerprint(values, points)
     return write_results(
         adata, copy=copy, uns={key_added: field | {"positions": positions, "arrows": arrows}}
     )

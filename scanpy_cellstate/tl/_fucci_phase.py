@@ -7,6 +7,7 @@ from anndata import AnnData
 from .._access import Rng, check_adata, obs_numbers, write_results
 from .._imaging import reporters
 from .._messages import inform
+from .._phase_columns import stage_colors
 
 STAGES = pd.CategoricalDtype(["G0", "G1", "S", "G2M"], ordered=True)
 
@@ -103,7 +104,10 @@ def fucci_phase(
         "medoids": medoids,
         "stage_starts": dict(zip(STAGES.categories[1:], starts, strict=True)),
     }
-    obs = {f"{key_added}_phase": phase, f"{key_added}_stage": pd.Categorical.from_codes(codes, dtype=STAGES)}
+    stages = pd.Categorical.from_codes(codes, dtype=STAGES)
     return write_results(
-        adata, copy=copy, obs=obs, uns={key_added: {**adata.uns.get(key_added, {}), **record}}
+        adata,
+        copy=copy,
+        obs={f"{key_added}_phase": phase, f"{key_added}_stage": stages},
+        uns={key_added: {**adata.uns.get(key_added, {}), **record}, **stage_colors(adata, key_added, stages)},
     )

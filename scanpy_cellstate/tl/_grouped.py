@@ -1,7 +1,7 @@
 """Cells in groups, as the tools on bins read them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._access import Block, Expression, Selection, check_adata, obs_column
+from .._access import Block, Expression, Selection, check_adata, check_fresh, obs_column, obs_numbers
 from .._bulk.deconvolution import group_moments
 
 BIN_KEY = "developmental_potential_bin"
@@ -37,6 +37,10 @@ def read_groups(adata: AnnData, groupby: str, *, at_least: int = 2) -> Groups:
     check_adata(adata)
     made_by = "cs.tl.potential_bins(adata)" if groupby == BIN_KEY else None
     groups = pd.Categorical(obs_column(adata, groupby, made_by=made_by)).remove_unused_categories()
+    record = adata.uns.get(groupby)
+    binned = isinstance(record, Mapping) and "fingerprint" in record
+    if binned and (score := record["params"]["key"]) in adata.obs.columns:
+        check_fresh(record, obs_numbers(adata, score), rerun="cs.tl.potential_bins(adata)", subsets=True)
     if not at_least <= len(groups.categories) <= MAX_GROUPS:
         raise ValueError(
             f"adata.obs[{groupby!r}] has {len(groups.categories)} group(s), and {at_least} to {MAX_GROUPS} "

@@ -14,14 +14,15 @@ from .._access import (
     Rng,
     Selection,
     group_codes,
-    read_expression,
+    refuse_padded_genes,
     warn_empty,
     write_results,
 )
 from .._cycle.circle import STAGES, stage_of
 from .._cycle.peco_model import Peco, locate_peco
 from .._cycle.ring import Located
-from ._phase_model import PhaseModel, find_model
+from .._phase_columns import stage_colors
+from ._phase_model import PhaseModel, embedded_model, find_model
 from ._phase_reader import genes_to_read, model_genes, phase_reader
 
 FEW_MARKERS = 2.0
@@ -107,7 +108,7 @@ def cell_cycle_phase(
     'G0'
     """
     fitted = find_model(model)
-    expr = read_expression(
+    expr = Expression(
         adata,
         layer=layer,
         use_raw=use_raw,
@@ -115,18 +116,20 @@ def cell_cycle_phase(
         gene_map=gene_map,
         library_size_key=library_size_key,
     )
-    batch = None if batch_key is None else group_codes(adata, batch_key)[0]
+    codes = group_codes(adata, batch_key)[0]
+    batch = None if batch_key is None else codes
     genes = model_genes(expr, fitted)
+    refuse_padded_genes(expr, codes)
     if isinstance(fitted.parameters, Peco):
-        batch = np.zeros(adata.n_obs, dtype=int) if batch is None else batch
         parameters = fitted.parameters.subset(genes.found)
-        phase, uncertainty, activity = _by_peco(expr, parameters, genes, batch if adapt else None, rng)
+        phase, uncertainty, activity = _by_peco(expr, parameters, genes, codes if adapt else None, rng)
     else:
         phase, uncertainty, activity = _by_ring(expr, fitted, batch, adapt, rng)
     warn_empty(np.isfinite(phase))
 
     starts = np.array([fitted.stage_starts[stage] for stage in STAGES])
     stage = np.select([np.isnan(phase), activity < 0.5], [-1, 0], stage_of(phase, starts) + 1)
+    stages = pd.Categorical.from_codes(stage, ["G0", *STAGES], ordered=True)
     radius = np.maximum(activity * (1 - uncertainty / (np.pi / 2)), 0.01)
     record = {
         "model": fitted.info.get("name", "trained"),
@@ -146,13 +149,13 @@ def cell_cycle_phase(
         copy=copy,
         obs={
             f"{key_added}_phase": phase,
-            f"{key_added}_stage": pd.Categorical.from_codes(stage, ["G0", *STAGES], ordered=True),
+            f"{key_added}_stage": stages,
             f"{key_added}_uncertainty": uncertainty,
             f"{key_added}_activity": activity,
         },
         obsm={f"X_{key_added}": radius[:, None] * np.column_stack([np.cos(phase), np.sin(phase)])},
         var={f"{key_added}_used": expr.to_var(genes, np.ones(len(genes.genes), dtype=bool), False)},
-        uns={key_added: record | expr.record(genes)},
+        uns={key_added: record | expr.record(genes), **stage_colors(adata, key_added, stages)},
     )
 
 
@@ -169,7 +172,20 @@ def _by_ring(expr: Expression, model: PhaseModel, batch: np.ndarray | None, adap
         )
     if adapt:
         reader = reader.adapted(expr, genes, rng=rng, batch=batch)
-    return Located(*np.hstack(expr.map(reader, genes, desc="Cell-cycle phase")))
+    located = Located(*np.hstack(expr.map(reader, genes, desc="Cell-cycle phase")))
+    return located if model.info.get("name") == "cellstate" else _with_known_rest(expr, located)
+
+
+def _with_known_rest(expr: Expression, located: Located) -> Located:
+    """A model trained on cycling cells has never seen rest, so the default one judges that if it can."""
+    default = embedded_model("cellstate")
+    genes = expr.select(default.genes, at_least=0)
+    if genes.found.mean() < 0.5:
+        return located
+    known = np.concatenate(expr.map(phase_reader(expr, default, genes).activity, genes, desc="Finding rest"))
+    activity = np.minimum(located.activity, known)
+    doubt = (located.activity - activity) * np.maximum(np.pi / 2 - located.uncertainty, 0)
+    return Located(located.phase, located.uncertainty + doubt, activity)
 
 
 def _by_peco(expr: Expression, model: Peco, genes: Selection, batch: np.ndarray | None, rng: Rng) -> Located:

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._access import GeneMap, Rng, group_codes, read_expression, warn_empty, write_results
+from .._access import (
+    Expression,
+    GeneMap,
+    Rng,
+    group_codes,
+    refuse_padded_genes,
+    warn_empty,
+    write_results,
+)
 from .._download import fetch
 from . import _potential_published as published
 from ._gene_weights import GeneWeights, Weights, read_weights
@@ -115,7 +123,7 @@ def developmental_potential(
     'neurons'
     """
     _check_options(method, weights, cycle_free, adapt)
-    expr = read_expression(
+    expr = Expression(
         adata,
         layer=layer,
         use_raw=use_raw,
@@ -124,6 +132,7 @@ def developmental_potential(
         library_size_key=library_size_key,
     )
     job = Job(expr, group_codes(adata, batch_key)[0], adapt, np.random.default_rng(rng))
+    refuse_padded_genes(expr, job.batches)
     if method in _OWN_WEIGHTS:
         given = _own_weights(method) if weights is None else read_weights(weights, gene_map)
         used = without_cycle_genes(given) if cycle_free else given

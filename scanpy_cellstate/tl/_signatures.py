@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._access import Block, GeneMap, Rng, Selection, canonical_genes, group_codes, read_expression
+from .._access import Block, Expression, GeneMap, Rng, Selection, canonical_genes, group_codes
 from .._bulk import differential, pooling
 from .._messages import inform
 from .._parallel import progress, serial_blas
@@ -86,7 +86,7 @@ def bin_signatures(
         )
     donors = None if sample_key is None else group_codes(adata, sample_key)[0]
     differential.import_pydeseq2()
-    expr = read_expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, gene_map=gene_map)
+    expr = Expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, gene_map=gene_map)
     cells = GroupedCells(expr, groups)
     if not cells.counted:
         inform(f"The values are not counts, so each cell is taken to have {NOMINAL_DEPTH:.0f}")

@@ -14,7 +14,6 @@ from .._access import (
     Rng,
     canonical_genes,
     group_codes,
-    read_expression,
 )
 from .._messages import inform
 from ._phase_fitting import MIN_GENES, REFERENCE_GENES, Sample, train_peco, train_ring
@@ -91,7 +90,7 @@ def train_phase_model(
         raise ValueError(f"method must be 'cellstate' or 'peco', not {method!r}.")
     if n_genes is not None and not (isinstance(n_genes, Integral) and MIN_GENES <= n_genes <= MOST_GENES):
         raise ValueError(f"n_genes must be a whole number from {MIN_GENES} to {MOST_GENES}, not {n_genes!r}.")
-    expr = read_expression(
+    expr = Expression(
         adata,
         layer=layer,
         use_raw=use_raw,

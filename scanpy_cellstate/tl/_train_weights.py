@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._access import Block, Expression, GeneMap, Selection, check_adata, obs_column, read_expression
+from .._access import Block, Expression, GeneMap, Selection, check_adata, obs_column
 from .._parallel import progress
 from .._potential import training
 from .._potential.moments import ratio
@@ -82,7 +82,7 @@ def train_gene_weights(
     if measured_key is not None and not any(measured_key in adata.varm for adata in objects.values()):
         raise KeyError(f"measured_key={measured_key!r} is not in the varm of any object.")
     read = partial(
-        read_expression,
+        Expression,
         layer=layer,
         use_raw=use_raw,
         gene_symbols=gene_symbols,

@@ -5,13 +5,26 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from .._access import Block, GeneMap, Rng, in_memory, read_expression, stored_matrix, write_results
+from .._access import (
+    Block,
+    Expression,
+    GeneMap,
+    Rng,
+    canonical_genes,
+    fingerprint,
+    in_memory,
+    obs_numbers,
+    stored_matrix,
+    write_results,
+)
 from .._access.storage import Values, as_csr32
 from .._cycle import trends
 from .._messages import inform
 from .._phase_columns import phase_and_rest, sibling
+from ._phase_model import embedded_model
 
 
 def cyclic_trends(
@@ -101,7 +114,7 @@ def cyclic_trends(
     to_var: Callable[[np.ndarray, float], np.ndarray]
     if layer is not None and _is_regressed(adata, layer):
         stored = stored_matrix(adata, layer)
-        sums = stored.fold(partial(_add_up_stored, places), operator.add, desc="Reading cells")
+        sums = stored.fold(partial(_add_up_stored, places), operator.iadd, desc="Reading cells")
         if not np.isfinite(sums).all():
             raise ValueError(
                 f"adata.{stored.name} holds NaN or infinite values. Regress the cycle out again."
@@ -109,7 +122,7 @@ def cyclic_trends(
         record = {"matrix": stored.name, "scale": "as stored", "unit": layer}
         to_var = _unchanged
     else:
-        expr = read_expression(
+        expr = Expression(
             adata,
             layer=layer,
             use_raw=use_raw,
@@ -118,7 +131,7 @@ def cyclic_trends(
             library_size_key=library_size_key,
         )
         genes = expr.select()
-        sums = expr.fold(partial(_add_up_counts, places), operator.add, genes, desc="Reading cells")
+        sums = expr.fold(partial(_add_up_counts, places), operator.iadd, genes, desc="Reading cells")
         record = {**expr.record(genes), "unit": "log1p(counts per 10,000)"}
         to_var = partial(expr.to_var, genes)
     if not (n_cells := trends.n_cells(sums)):
@@ -146,6 +159,7 @@ def cyclic_trends(
                 "grid": trends.GRID.copy(),
                 "cells_per_bin": found.cells_per_bin,
                 "phase_key": phase_key,
+                "fingerprint": fingerprint(obs_numbers(adata, phase_key)),
                 "include_resting": include_resting,
                 "layer": layer,
                 "use_raw": use_raw,
@@ -176,6 +190,9 @@ def _unchanged(values: np.ndarray, fill: float) -> np.ndarray:
 
 def _gave_the_phase(adata: AnnData, phase_key: str) -> np.ndarray:
     used = sibling(phase_key, "used")
-    if used not in adata.var.columns:
+    if used in adata.var.columns:
+        return in_memory(adata.var, used).isin([True]).to_numpy()
+    if sibling(phase_key, "activity") not in adata.obs.columns:  # A measured phase.
         return np.zeros(adata.n_vars, dtype=bool)
-    return in_memory(adata.var, used).isin([True]).to_numpy()
+    # anndata.concat drops var and uns, and with them which model it was.
+    return pd.Index(canonical_genes(adata.var)).isin(embedded_model("cellstate").genes)

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from scanpy_cellstate._access import read_expression, write_results
+from scanpy_cellstate._access import Expression, write_results
 
 
 def everything(adata, genes=None, **options):
-    expr = read_expression(adata, **options)
+    expr = Expression(adata, **options)
     return expr.take(np.arange(adata.n_obs), expr.select(genes))
 
 
@@ -24,9 +24,9 @@ def test_every_form_gives_the_counts_back(any_form, plain_cells):
     np.testing.assert_allclose(
         block.lognorm().toarray(), np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True)), atol=1e-4
     )
-    expr = read_expression(any_form)
+    expr = Expression(any_form)
     sample = expr.sample(30, expr.select(plain_cells.var_names[:50]), rng=1)
-    np.testing.assert_array_equal(sample.rows, read_expression(plain_cells).sample_rows(30, rng=1))
+    np.testing.assert_array_equal(sample.rows, Expression(plain_cells).sample_rows(30, rng=1))
     np.testing.assert_allclose(sample.dense(), counts[sample.rows, :50], rtol=1e-5)
 
 
@@ -47,7 +47,7 @@ def test_counts_are_recovered_from_any_scale(seed, n_cells, mean, total, base):
 @pytest.mark.parametrize("base", [2, np.e, 10, 4])
 def test_the_base_of_log_tpm_is_found_from_the_totals(base):
     tpm = normalised(ad.AnnData(sparse.csr_matrix(np.random.default_rng(0).lognormal(0, 2, (20, 900)))), 1e6)
-    scale = read_expression(normalised(tpm, 1e6, base)).scale
+    scale = Expression(normalised(tpm, 1e6, base)).scale
     assert (scale.kind, scale.guessed) == ("log", False)
     assert scale.base == pytest.approx(base, rel=1e-3)
 
@@ -65,7 +65,7 @@ def test_tiny_values_do_not_overflow():
 @pytest.mark.parametrize(("keep", "name"), [("counts", "layers['counts']"), ("raw", "raw.X")])
 def test_the_choice_is_logged_and_recorded(plain_cells, keep, name, caplog):
     with caplog.at_level(logging.INFO, "scanpy_cellstate"):
-        expr = read_expression(tutorial(plain_cells, keep=keep))
+        expr = Expression(tutorial(plain_cells, keep=keep))
     assert name in caplog.text
     record = expr.record(expr.select(["TOP2A", "NOT-A-GENE"]))
     assert (record["matrix"], list(record["genes_missing"])) == (name, ["NOT-A-GENE"])
@@ -74,9 +74,9 @@ def test_the_choice_is_logged_and_recorded(plain_cells, keep, name, caplog):
 def test_raw_with_all_genes_beats_counts_of_some(plain_cells):
     adata = tutorial(plain_cells, keep="raw")
     adata.layers["counts"] = plain_cells.X[:, ::3]
-    expr = read_expression(adata)
+    expr = Expression(adata)
     assert expr.stored.name == "raw.X"
-    assert read_expression(adata, use_raw=False).stored.name == "layers['counts']"
+    assert Expression(adata, use_raw=False).stored.name == "layers['counts']"
     genes = expr.select(plain_cells.var_names[[3, 1, 0]])
     np.testing.assert_array_equal(expr.to_var(genes, np.array([7.0, 8, 9]), np.nan)[:3], [9, 7, np.nan])
 
@@ -84,7 +84,7 @@ def test_raw_with_all_genes_beats_counts_of_some(plain_cells):
 def test_a_stale_log_mark_is_not_believed(plain_cells):
     adata = normalised(plain_cells, 100)
     adata.uns["log1p"] = {"base": 2}
-    assert read_expression(adata).scale.kind == "linear"
+    assert Expression(adata).scale.kind == "linear"
 
 
 def test_scaled_values_say_what_to_keep(plain_cells):
@@ -94,14 +94,14 @@ def test_scaled_values_say_what_to_keep(plain_cells):
         with_matrix(plain_cells, uncentred / uncentred.std(axis=0)),
     ):
         with pytest.raises(ValueError, match=r"scaled.*layers\['counts'\].*adata.raw"):
-            read_expression(adata)
+            Expression(adata)
 
 
 def test_counts_joined_with_logarithms_are_refused(plain_cells):
     with quiet():
         joined = ad.concat([plain_cells, normalised(plain_cells, 1e4, np.e)])
     with pytest.raises(ValueError, match="counts for some cells and logarithms for others"):
-        read_expression(joined)
+        Expression(joined)
 
 
 @pytest.mark.parametrize(
@@ -129,10 +129,10 @@ def test_samples_skip_empty_cells_and_share_among_groups():
     counts = np.ones((300, 4))
     padded = np.insert(counts, [0, 50, 50], 0, axis=0)
     kept = np.flatnonzero(padded.any(axis=1))
-    rows = read_expression(ad.AnnData(counts)).sample_rows(40, rng=0)
-    np.testing.assert_array_equal(read_expression(ad.AnnData(padded)).sample_rows(40, rng=0), kept[rows])
+    rows = Expression(ad.AnnData(counts)).sample_rows(40, rng=0)
+    np.testing.assert_array_equal(Expression(ad.AnnData(padded)).sample_rows(40, rng=0), kept[rows])
     groups = np.repeat([0, 1, 2], [200, 96, 4])
-    rows = read_expression(ad.AnnData(counts)).sample_rows(40, rng=0, groups=groups)
+    rows = Expression(ad.AnnData(counts)).sample_rows(40, rng=0, groups=groups)
     assert list(np.bincount(groups[rows])) == [18, 18, 4]
 
 
@@ -150,7 +150,7 @@ def test_a_failed_write_adds_nothing():
 def test_the_base_of_rounded_logarithms(plain_cells, base):
     adata = normalised(plain_cells[:, :700], 1e3, base)
     adata.X.data = adata.X.data.round(3)
-    scale = read_expression(adata[:, :500]).scale
+    scale = Expression(adata[:, :500]).scale
     assert (scale.base, scale.guessed) == (base, False)
 
 

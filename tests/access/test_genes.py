@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 
-from scanpy_cellstate._access import canonical_genes, read_expression
+from scanpy_cellstate._access import Expression, canonical_genes
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_too_few_matches_gives_the_count_and_examples():
     with pytest.raises(
         ValueError, match=r"Only 1 of the 3 genes of a model .* needs 2.*TOP2A.*foo1.*gene_map"
     ):
-        read_expression(adata).select(["CDK1", "TOP2A", "PLK1"], at_least=2, what="a model")
+        Expression(adata).select(["CDK1", "TOP2A", "PLK1"], at_least=2, what="a model")
     with pytest.raises(KeyError, match="not a column of var"):
-        read_expression(adata, gene_symbols="symbol")
+        Expression(adata, gene_symbols="symbol")
 
 
 def test_ids_of_other_releases():

@@ -84,6 +84,22 @@ def write_10x_folder(adata, folder):
     return folder
 
 
+def write_plain_folder(adata, folder):
+    for file in list(write_10x_folder(adata, folder).iterdir()):
+        (folder / f"GSM1_{file.stem}").write_bytes(gzip.decompress(file.read_bytes()))
+        file.unlink()
+    return folder
+
+
+def write_version_2_outs(adata, folder):
+    (folder / "filtered_gene_bc_matrices").mkdir(parents=True)
+    inner = write_10x_folder(adata, folder / "filtered_gene_bc_matrices" / "hg19")
+    features = pd.read_csv(inner / "features.tsv.gz", sep="\t", header=None)
+    features[[0, 1]].to_csv(inner / "genes.tsv", sep="\t", header=False, index=False)
+    (inner / "features.tsv.gz").unlink()
+    return folder
+
+
 def write_10x_h5(adata, path):
     with h5py.File(path, "w") as file:
         for name, values in {
@@ -101,7 +117,7 @@ def write_10x_h5(adata, path):
     return path
 
 
-@pytest.mark.parametrize("write", [write_10x_folder, write_10x_h5])
+@pytest.mark.parametrize("write", [write_10x_folder, write_plain_folder, write_version_2_outs, write_10x_h5])
 def test_annotate_reads_10x(write, plain_cells, expected, tmp_path):
     assert run("annotate", write(plain_cells, tmp_path / "in"), "-o", tmp_path / "out.h5ad") == 0
     np.testing.assert_allclose(load(tmp_path / "out.h5ad").obs[RESULTS], expected, atol=2e-3)
@@ -109,7 +125,13 @@ def test_annotate_reads_10x(write, plain_cells, expected, tmp_path):
 
 def test_annotate_reads_space_ranger_output(data_dir, tmp_path):
     assert run("annotate", data_dir / "spatial/visium_mouse_embryo_outs", "-o", tmp_path / "out.h5ad") == 0
-    assert load(tmp_path / "out.h5ad").obs[RESULTS].notna().mean().min() > 0.99
+    done = load(tmp_path / "out.h5ad")
+    assert done.obs[RESULTS].notna().mean().min() > 0.99
+    spots = pd.read_csv(
+        data_dir / "spatial/visium_mouse_embryo_outs/spatial/tissue_positions.csv", index_col=0
+    )
+    np.testing.assert_array_equal(done.obsm["spatial"][:, 0], spots.loc[done.obs_names, "pxl_col_in_fullres"])
+    assert len(np.ravel(cs.pl.potential_spatial(done, show=False))[0].images) == 1
 
 
 @pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])

@@ -21,7 +21,7 @@ from tools import MAIN_TOOLS, phase, potential
 
 import scanpy_cellstate as cs
 from scanpy_cellstate import _parallel
-from scanpy_cellstate._access import blocks, read_expression, storage
+from scanpy_cellstate._access import Expression, blocks, storage
 
 
 def pve(adata):
@@ -51,7 +51,7 @@ def test_a_cluster_gives_the_answer_in_memory(tool, cluster, plain_cells):
 
 def test_blocks_are_read_on_the_workers(cluster, plain_cells):
     with Client(cluster):
-        expr = read_expression(in_dask(plain_cells))
+        expr = Expression(in_dask(plain_cells))
         places = expr.map(lambda block: get_worker().address, expr.select())
     assert len(places) == 8
     assert all("127.0.0.1" in place for place in places)

@@ -199,4 +199,5 @@ def test_bad_arguments_change_nothing(simulated, options, kind, message):
 def test_key_added_names_every_result(simulated):
     result = cs.tl.cell_cycle_phase(simulated, key_added="cc", copy=True)
     assert set(result.obs) - set(simulated.obs) == {key.replace("cell_cycle", "cc") for key in RESULTS}
-    assert ("cc_used" in result.var, list(result.obsm), list(result.uns)) == (True, ["X_cc"], ["cc"])
+    assert ("cc_used" in result.var, list(result.obsm)) == (True, ["X_cc"])
+    assert list(result.uns) == ["cc", "cc_stage_colors"]

@@ -73,6 +73,7 @@ def saved(tmp_path_factory):
     """Cells, some of them without results, after a trip through each kind of file."""
     adata, folder = cells(), tmp_path_factory.mktemp("saved")
     adata.obs.iloc[:4] = np.nan
+    cs.tl.compare_phases(adata, "type", n_draws=99)
     return round_trip(round_trip(adata, folder / "cells.h5ad"), folder / "cells.zarr")
 
 
@@ -95,7 +96,8 @@ def test_a_plot_changes_nothing_and_saves_editable_text(name, saved):
 def test_a_plot_of_one_cell_keeps_to_the_axes_that_it_is_given(name):
     figure, grid = plt.subplots(1, 4, figsize=(12, 3))
     given = list(grid[: PLOTS[name][0]])
-    assert draw(name, cells()[:1], ax=given[0] if len(given) == 1 else given) == given
+    adata = cells() if name == "compare_phases" else cells()[:1]  # One cell has nothing to be compared with.
+    assert draw(name, adata, ax=given[0] if len(given) == 1 else given) == given
     assert all(ax.has_data() for ax in given)
     assert figure.axes == list(grid)
     assert not grid[-1].has_data()
