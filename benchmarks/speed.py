@@ -97,7 +97,7 @@ def cvxpy_trend(values: np.ndarray) -> None:
         kept = np.flatnonzero(np.arange(n) % 5 != fold)
         loss = cp.sum_squares(trend[kept] - values[kept]) / 2
         problem = cp.Problem(cp.Minimize(loss + penalty * cp.norm1(shift @ shift @ shift @ trend)))
-        for penalty.value in np.geomspace(1e2, 1e6, 12) if fold < 5 else [1e4]:
+        for penalty.value in np.geomspace(1e1, 1e4, 12) if fold < 5 else [1e3]:
             problem.solve(solver=cp.CLARABEL)
 
 

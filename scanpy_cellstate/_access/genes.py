@@ -7,6 +7,7 @@ so that a model trained on any species finds its genes again.
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,7 +59,7 @@ def name_genes(var: Any, *, gene_symbols: str | None, gene_map: "GeneMap | None"
                 "Leave it out to have the names found."
             )
         return _resolve(_column_names(var, gene_symbols), mapping, gene_symbols)
-    index = _resolve([str(name) for name in var.index], mapping, None)
+    index = _resolve(list(map(str, var.index.tolist())), mapping, None)
     lost_ids = np.array([_ENSEMBL.fullmatch(name) is not None for name in index.canonical], dtype=bool)
     if index.n_known >= len(var.index) / 2 and not lost_ids.any():
         return index
@@ -98,6 +99,13 @@ def _read_mapping(gene_map: "GeneMap | None") -> dict[str, str]:
 
 
 def _resolve(given: list[str], mapping: dict[str, str], column: str | None) -> GeneNames:
+    names = _resolve_once(tuple(given), tuple(mapping.items()))
+    return replace(names, canonical=names.canonical.copy(), column=column)
+
+
+@lru_cache(maxsize=8)  # An analysis calls many tools and plots on the same genes.
+def _resolve_once(names: tuple[str, ...], pairs: tuple[tuple[str, str], ...]) -> GeneNames:
+    given, mapping = list(names), dict(pairs)
     own = [name.strip().strip("\"'").upper() for name in given]
     ids = [found[0] if "ENS" in name and (found := _ENSEMBL.search(name)) else "" for name in own]
     bare = [name if name.isalnum() else _DECORATION.sub("", name) for name in own]
@@ -143,7 +151,7 @@ def _resolve(given: list[str], mapping: dict[str, str], column: str | None) -> G
             gene[i] = gene[first]
     n_known = len(set(gene[tier < UNKNOWN]))
     recognised = np.isin(tier, (CURRENT, PREVIOUS)).sum() > len(own) / 20
-    return GeneNames(gene, given, species if recognised else "unknown", n_known, column)
+    return GeneNames(gene, given, species if recognised else "unknown", n_known)
 
 
 def _species(keys: list[str], given: list[str]) -> str:
