@@ -145,7 +145,7 @@ def draw_circle(
     ax: Axes, cycle: Cycle, coloring: Coloring, *, bins: int = 36, size: float | None = None
 ) -> None:
     """The phase circle without its key."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(style.JITTER_SEED)
     angle, radius = cycle.cycling, rng.uniform(*RING, len(cycle.phase))
     if bins:
         _rose(ax, angle, bins, inner=ROSE[0] if cycle.resting.any() else 0)
@@ -184,7 +184,7 @@ def draw_joint(
         return HUB + (RING[1] - HUB) * (values - low) / (high - low)
 
     x, y = on_circle(cycle.phase, to_radius(potential))
-    x[cycle.resting] = np.random.default_rng(0).uniform(*STRIP, int(cycle.resting.sum()))
+    x[cycle.resting] = np.random.default_rng(style.JITTER_SEED).uniform(*STRIP, int(cycle.resting.sum()))
     y[cycle.resting] = to_radius(potential[cycle.resting])
     coloring.draw(ax, x, y, 0.6 * style.point_size(ax, len(x)) + 0.5 if size is None else size)
     _stage_arcs(ax, cycle.starts, coloring)

@@ -125,7 +125,7 @@ def well_qc(
     cutoffs = list(record["cutoffs"].itertuples()) if "cutoffs" in record else []
     colors = [style.PALETTE[1], style.PALETTE[0]]
     axes = style.panels(ax, len(cutoffs) + 1, ncols=5, width=0.65, height=0.85)
-    x = seen + np.random.default_rng(0).uniform(-0.3, 0.3, len(seen))
+    x = seen + np.random.default_rng(style.JITTER_SEED).uniform(-0.3, 0.3, len(seen))
     for panel, rule in zip(axes, cutoffs, strict=False):
         style.scatter(panel, x, obs_numbers(adata, rule.column), to_rgba_array(colors)[passed])
         panel.axhline(rule.cutoff, color=style.INK, linestyle="--", linewidth=0.8)

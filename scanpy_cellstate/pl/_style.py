@@ -46,6 +46,8 @@ PHASE_CMAP = LinearSegmentedColormap.from_list(
 ).with_extremes(bad=GREY)
 """Cyclic, and never grey. Lightness and blue-yellow each turn once, so it needs no red-green vision."""
 DIVERGING_CMAP = "RdBu_r"
+JITTER_SEED = 70_418_653
+"""Not a seed that anyone simulates data with: jitter from the same one would draw patterns."""
 
 PAD = 0.07
 """Inches round each panel and its labels."""
