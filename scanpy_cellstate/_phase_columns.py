@@ -5,8 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 from ._access import check_adata, obs_column, obs_numbers
-from ._cycle.circle import TURN, wrap
+from ._cycle.circle import STAGES, TURN, wrap
 
+STAGE_DTYPE = pd.CategoricalDtype(["G0", *STAGES], ordered=True)
 STAGE_COLORS = {"G0": "#C8C8C8", "G1": "#3D7DBF", "S": "#E3B23C", "G2M": "#A03A3C"}
 
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ._cycle.circle import TURN, distance, wrap
+
 __all__ = ["align_phases", "circular_error", "order_agreement", "stage_auc"]
 
-_TURN = 2 * np.pi
 _Align = Literal["rotate", "flip"] | None
 
 
@@ -55,7 +56,7 @@ def circular_error(
     ours, theirs, known = _angles(phase, truth)
     if align is not None:
         ours = align_phases(ours, theirs, flip=align == "flip")
-    errors = np.abs((ours - theirs + np.pi) % _TURN - np.pi) / _TURN
+    errors = distance(ours, theirs) / TURN
     return errors if per_cell else float(errors[known].mean())
 
 
@@ -82,8 +83,7 @@ def align_phases(phase: ArrayLike, truth: ArrayLike, *, flip: bool = False) -> n
     ours, theirs, known = _angles(phase, truth)
     fits = {sign: _circular_median((theirs - sign * ours)[known]) for sign in ((1, -1) if flip else (1,))}
     sign = min(fits, key=lambda sign: fits[sign][1])
-    # A tiny negative angle rounds up to a whole turn, which the second remainder takes to 0.
-    return (sign * ours + fits[sign][0]) % _TURN % _TURN
+    return wrap(sign * ours + fits[sign][0])
 
 
 def order_agreement(score: ArrayLike, order: ArrayLike, *, series: ArrayLike | None = None) -> float:
@@ -144,8 +144,8 @@ def stage_auc(score: ArrayLike, order: ArrayLike, *, series: ArrayLike | None = 
 
 def _circular_median(angles: np.ndarray) -> tuple[float, float]:
     """The angle with the least summed distance to ``angles``, which is one of them, and that sum."""
-    angles = np.sort(angles % _TURN)
-    unrolled = np.concatenate([angles - _TURN, angles, angles + _TURN])
+    angles = np.sort(angles % TURN)
+    unrolled = np.concatenate([angles - TURN, angles, angles + TURN])
     sums = np.concatenate([[0], np.cumsum(unrolled)])
     middle = np.arange(len(angles), 2 * len(angles))
     start = np.searchsorted(unrolled, angles - np.pi)
@@ -160,7 +160,7 @@ def _angles(phase: ArrayLike, truth: ArrayLike) -> tuple[np.ndarray, np.ndarray,
     table = _table(phase=phase, truth=truth)
     ours, theirs = _numbers(table["phase"]), _numbers(table["truth"])
     for name, angles in (("phase", ours), ("truth", theirs)):
-        if (np.abs(angles) > 3 * _TURN).any():
+        if (np.abs(angles) > 3 * TURN).any():
             raise ValueError(
                 f"{name} reaches {np.nanmax(np.abs(angles)):.4g}, so it is not in radians. "
                 "Convert it, for instance with numpy.deg2rad."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy import sparse
 from .._messages import inform, logger
 from .gene_table import UNKNOWN, look_up
 from .genes import GeneMap, name_genes
-from .scale import LARGEST_LOG, Scale, detect_scale, undo_log
+from .scale import LARGEST_LOG, Scale, detect_scale, marked_log_base, undo_log
 from .storage import stored_matrix
 
 BulkScale: TypeAlias = Literal["linear", "log2", "log", "log10"]
@@ -82,10 +82,10 @@ def read_bulk(
     """Read samples by genes. Of a table, columns of text and those in ``not_genes`` are left out."""
     if scale is not None and scale not in _BASES:
         raise ValueError(f"The scale must be one of {list(_BASES)}, or None to have it found, not {scale!r}.")
-    mark: Any = None
+    marked_base = None
     if isinstance(bulk, AnnData):
         values = stored_matrix(bulk, layer).take(np.arange(bulk.n_obs)).toarray().astype(float)
-        samples, var, mark = bulk.obs_names, bulk.var, bulk.uns.get("log1p")
+        samples, var, marked_base = bulk.obs_names, bulk.var, marked_log_base(bulk.uns)
     elif isinstance(bulk, pd.DataFrame):
         if layer is not None:
             raise ValueError(f"A DataFrame has no layers. Leave out the layer {layer!r}.")
@@ -110,7 +110,6 @@ def read_bulk(
         # A table may also hold ages or days, which say nothing of the scale.
         known = look_up(list(names.canonical), "human").tier < UNKNOWN
         only_genes = isinstance(bulk, pd.DataFrame) and known.mean() >= 0.5
-        marked_base = float(mark.get("base") or np.e) if hasattr(mark, "get") else None
         found = _bulk_scale(values[:, known] if only_genes else values, marked_base)
     inform(f"Reading the bulk data as: {found}")
     return Bulk(values, samples, names.canonical, names.given, found)

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._messages import inform, logger
 from .annotations import check_adata, in_memory
-from .scale import Scale, detect_scale
+from .scale import Scale, detect_scale, marked_log_base
 from .storage import StoredMatrix, stored_matrix
 
 EXPRESSION_LAYERS = (
@@ -123,9 +123,8 @@ def _probe(adata: AnnData, stored: StoredMatrix, is_rna: np.ndarray | None) -> S
     cells = stored.take(rows)
     if cells.count_nonzero() < 100 and len(rows) < n and len(filled := stored.filled_rows()):
         cells = stored.take(filled[:: max(1, len(filled) // len(rows))])
-    mark = adata.uns.get("log1p")
     return detect_scale(
         cells if is_rna is None else cells[:, is_rna],
-        marked_base=float(mark.get("base") or np.e) if hasattr(mark, "get") else None,
+        marked_base=marked_log_base(adata.uns),
         marked_scaled=stored.name == "X" and {"mean", "std"} <= set(adata.var.columns),
     )

@@ -6,7 +6,7 @@ from .expression import Expression
 
 CELLS = 32
 """Cells read from each part of the object."""
-MOST_BATCHES, RUNS = 48, 12
+MAX_BATCHES, RUNS = 48, 12
 
 
 def refuse_padded_genes(expr: Expression, batches: np.ndarray) -> None:
@@ -18,7 +18,7 @@ def refuse_padded_genes(expr: Expression, batches: np.ndarray) -> None:
     n = expr.n_obs
     parts = [np.arange(at, at + CELLS) for at in np.linspace(0, n - CELLS, min(RUNS, n // CELLS)).astype(int)]
     if batches.any():
-        largest = np.argsort(-np.bincount(batches), kind="stable")[:MOST_BATCHES]
+        largest = np.argsort(-np.bincount(batches), kind="stable")[:MAX_BATCHES]
         parts += [rows[:CELLS] for batch in largest if len(rows := np.flatnonzero(batches == batch)) >= CELLS]
     if len(parts) < 2:
         return

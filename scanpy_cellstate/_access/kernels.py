@@ -4,7 +4,7 @@ import numpy as np
 
 from .._jit import kernel
 
-MOST_COUNTS_IN_SMALLEST = 16
+MAX_COUNTS_IN_SMALLEST = 16
 """A normalised cell's smallest value is taken to be at most this many counts."""
 DEEPEST = 1e7
 """The largest total given to a cell without counts. Some quantifiers report values as small as 1e-40."""
@@ -13,7 +13,7 @@ DEEPEST = 1e7
 @kernel
 def count_unit(values: np.ndarray, smallest: float, n_positive: int) -> float:
     """The value of one count in a cell, or 0 if its values are not multiples of any."""
-    for counts in range(1, MOST_COUNTS_IN_SMALLEST + 1):
+    for counts in range(1, MAX_COUNTS_IN_SMALLEST + 1):
         unit = smallest / counts
         checked = 0
         for value in values:

@@ -1,8 +1,8 @@
 """Telling counts, normalised values, logarithms and scaled values apart, from some cells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -40,6 +40,12 @@ def undo_log(values: np.ndarray, base: float | None) -> np.ndarray:
         return values
     with np.errstate(over="ignore"):
         return np.expm1(values if base == np.e else values * values.dtype.type(np.log(base)))
+
+
+def marked_log_base(uns: Mapping[str, Any]) -> float | None:
+    """The base that ``sc.pp.log1p`` recorded, if it ran."""
+    mark: Any = uns.get("log1p")
+    return float(mark.get("base") or np.e) if hasattr(mark, "get") else None
 
 
 def detect_scale(

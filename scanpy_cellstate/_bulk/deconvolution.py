@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from .._arrays import membership
 from .._parallel import progress
-from .pooling import membership
 
 ROUNDS = 8
 """Rounds of reweighting."""
 HUBER = 3.0
 """Past this many typical errors, a gene's pull on the fit stops growing."""
-MOST_CORRECTION = 0.7
+MAX_CORRECTION = 0.7
 """The largest share of the contrast between groups that is put down to noise, in any direction."""
 PRIOR_SPREAD = 0.5
 """A weak prior's standard deviation of a fraction, in equal shares. It settles groups that look alike."""
@@ -101,7 +101,7 @@ def _denoised_gram(reference: Reference, weights: np.ndarray) -> np.ndarray:
     gram += 1e-9 * np.diag(np.diag(gram))
     noise = np.diag(reference.variances @ weights)
     noisiest = linalg.eigvalsh(noise, gram)[-1]
-    return gram - noise * MOST_CORRECTION / max(noisiest, MOST_CORRECTION)
+    return gram - noise * MAX_CORRECTION / max(noisiest, MAX_CORRECTION)
 
 
 def solve_nonnegative(grams: np.ndarray, products: np.ndarray) -> np.ndarray:

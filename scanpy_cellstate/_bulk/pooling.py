@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 POOL_SIZE = 10
-MOST_POOLS = 50
+MAX_POOLS = 50
 """Pools of a larger group take more cells each: more of them would cost time and add no power."""
-FEWEST_POOLS = 3
+MIN_POOLS = 3
 """Pools of a small group take fewer cells each."""
 
 
@@ -27,7 +27,7 @@ def neighbour_pools(points: np.ndarray, groups: np.ndarray, rng: np.random.Gener
     """Each cell's pool. A group is cut in random directions until its parts are pools of equal size."""
     pools = np.empty(len(groups), dtype=int)
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    wanted = np.clip([round(len(cells) / POOL_SIZE) for cells in members], FEWEST_POOLS, MOST_POOLS)
+    wanted = np.clip([round(len(cells) / POOL_SIZE) for cells in members], MIN_POOLS, MAX_POOLS)
     parts = [(cells, min(int(n), len(cells))) for cells, n in zip(members, wanted, strict=True)]
     n_done = 0
     while parts:
@@ -39,9 +39,3 @@ def neighbour_pools(points: np.ndarray, groups: np.ndarray, rng: np.random.Gener
         cut = len(cells) * (n // 2) // n
         parts += [(cells[:cut], n // 2), (cells[cut:], n - n // 2)]
     return pools
-
-
-def membership(groups: np.ndarray, n_groups: int) -> sparse.csr_matrix:
-    """Groups by cells: the matrix that sums each group's cells."""
-    cells = np.arange(len(groups))
-    return sparse.csr_matrix((np.ones(len(groups)), (groups, cells)), (n_groups, len(groups)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-TAU = 2 * np.pi
+from .circle import TURN, grid
 
 
 def count_table(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -20,13 +20,13 @@ def count_table(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -
 
 def phase_bins(phase: np.ndarray, n_bins: int) -> np.ndarray:
     """Each phase's bin among ``n_bins`` equal ones from 0, and -1 for NaN."""
-    return np.nan_to_num(np.floor(phase * (n_bins / TAU)) % n_bins, nan=-1).astype(np.int64)
+    return np.nan_to_num(np.floor(phase * (n_bins / TURN)) % n_bins, nan=-1).astype(np.int64)
 
 
 def harmonic_scores(n_bins: int) -> np.ndarray:
     """Three harmonics at the centre of each bin, the higher ones weighing less, as in Watson's U²."""
     order = np.arange(1, 4)
-    angles = np.outer((np.arange(n_bins) + 0.5) * TAU / n_bins, order)
+    angles = np.outer(grid(n_bins), order)
     return np.hstack([np.cos(angles) / order, np.sin(angles) / order])
 
 

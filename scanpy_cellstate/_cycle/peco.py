@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, softmax
 
+from .._arrays import membership
 from .circle import TURN, grid, wrap
-from .trend_filter import N_FOLDS, fit_trends, sum_by
+from .trend_filter import N_FOLDS, fit_trends
 
 N_PHASES = 100
 PHASES = grid(N_PHASES)
@@ -52,7 +53,7 @@ def fit(
     bins = (2 * ranks + 1) * N_PHASES // (2 * len(phase))
     labels = ranks % N_FOLDS * N_PHASES + bins
     curves, _ = fit_trends(
-        sum_by(labels, values, N_FOLDS * N_PHASES).reshape(N_FOLDS, N_PHASES, -1),
+        (membership(labels, N_FOLDS * N_PHASES) @ values).reshape(N_FOLDS, N_PHASES, -1),
         np.bincount(labels, minlength=N_FOLDS * N_PHASES).reshape(N_FOLDS, N_PHASES),
         PENALTY_FLOOR * values.std(axis=0),
     )
@@ -67,11 +68,3 @@ def posterior(quantiles: np.ndarray, curves: np.ndarray, sd: np.ndarray) -> np.n
     """Cells × :data:`PHASES`, from the :func:`normal_quantiles` of the model's genes."""
     weighted = curves / sd[:, None] ** 2
     return softmax(quantiles @ weighted - (curves * weighted).sum(axis=0) / 2, axis=1)
-
-
-def predict(
-    cpm: np.ndarray, curves: np.ndarray, sd: np.ndarray, *, rng: int | np.random.Generator | None = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's likeliest phase, and its :func:`posterior`. Genes are ranked across these cells."""
-    chances = posterior(normal_quantiles(cpm, rng), curves, sd)
-    return PHASES[chances.argmax(axis=1)], chances

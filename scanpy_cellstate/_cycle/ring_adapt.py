@@ -6,8 +6,8 @@ the directions that the ring spans, so that cells of one stage cannot drag the r
 """
 
 import numpy as np
-from scipy import sparse
 
+from .._arrays import membership
 from .ring import N_STATES, OUTLIER, Cells, Ring, Setting, activity, likelihood, softmax, unadapted, weighted
 
 ROUNDS = 10
@@ -30,7 +30,7 @@ BATCH_VARIANCE = 0.3
 AMPLITUDE_SPREAD = 0.25
 """How far a batch's amplitude may be from the fitted one, as a share of it."""
 
-MOST_CELLS = 1000
+MAX_CELLS = 1000
 """The cycling cells that the shared setting is fitted on."""
 
 
@@ -39,7 +39,7 @@ def adapt(ring: Ring, cells: Cells, batch: np.ndarray, n_batches: int) -> Settin
     cycling = np.flatnonzero((activity(ring, cells) > 0.5) & (cells.sizes > 0))
     if len(cycling) < 2:
         return unadapted(ring)
-    spaced = np.linspace(0, len(cycling) - 1, min(len(cycling), MOST_CELLS)).astype(int)
+    spaced = np.linspace(0, len(cycling) - 1, min(len(cycling), MAX_CELLS)).astype(int)
     setting = _adapt_shared(ring, cells.take(cycling[spaced]))
     if n_batches == 1:
         return setting
@@ -136,7 +136,7 @@ def _shrink_batches(
 def _adapt_batches(ring: Ring, shared: Setting, cells: Cells, batch: np.ndarray, n_batches: int) -> Setting:
     """Each batch's own baselines, around the shared ones. A batch without cycling cells keeps those."""
     present, batch, n_cells = np.unique(batch, return_inverse=True, return_counts=True)
-    members = sparse.csr_matrix((np.ones(len(batch), np.float32), (batch, np.arange(len(batch)))))
+    members = membership(batch, len(present)).astype(np.float32)
     sizes = cells.sizes.astype(np.float32)[:, None]
     shift = np.zeros((len(present), len(ring.baseline)), np.float32)
     dispersion, variance = shared.dispersion, BATCH_VARIANCE * ring.baseline_variance

@@ -12,7 +12,6 @@ the Gram matrix, so an active-set method solves it exactly in microseconds.
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from .._jit import kernel
 from .._parallel import thread_map
@@ -220,9 +219,3 @@ def _solve(
         knots[size], coef[size], sign[size] = worst, 0.0, -np.sign(slack[worst])
         size += 1
     return size
-
-
-def sum_by(labels: np.ndarray, values: np.ndarray, n_labels: int) -> np.ndarray:
-    """Labels × genes: the sums of the rows of ``values`` that have each label."""
-    cells = np.arange(len(labels))
-    return sparse.csr_array((np.ones(len(labels)), (labels, cells)), (n_labels, len(labels))) @ values

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import MAD_TO_SD
 from .._jit import kernel
-from .filters import MAD_TO_SD, blur
+from .filters import blur
 
 SIGNIFICANCE = 7.0
 """Standard deviations of noise that a blob must reach. The highest of a million noise pixels reaches 5."""

@@ -4,9 +4,6 @@ import numpy as np
 
 from .._jit import kernel
 
-MAD_TO_SD = 1.4826
-"""The standard deviation of normal noise over its median absolute deviation."""
-
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian filter with the edges reflected: SciPy's result to three sigmas, several times faster."""

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .filters import MAD_TO_SD, bin_pixels, pixel_noise
+from .._arrays import MAD_TO_SD
+from .filters import bin_pixels, pixel_noise
 from .read import CHANNELS
 
 STATUSES = ("ok", "empty", "multiple", "border", "saturated", "below_background")

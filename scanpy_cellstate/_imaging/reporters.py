@@ -4,8 +4,6 @@ import numpy as np
 
 from .._jit import kernel
 
-TURN = 2 * np.pi
-
 MAX_PAM = 2000
 """PAM's time and memory are quadratic, so past this many cells it sees a sample."""
 
@@ -26,7 +24,7 @@ def as_log(scores: np.ndarray) -> np.ndarray:
 
 def angle(standardised: np.ndarray) -> np.ndarray:
     """The phase of (mCherry, EGFP) rows. At 0, mCherry is low and EGFP falls through its mean: division."""
-    return (np.arctan2(standardised[:, 1], standardised[:, 0]) + np.pi) % TURN
+    return (np.arctan2(standardised[:, 1], standardised[:, 0]) + np.pi) % (2 * np.pi)
 
 
 def in_cycle_order(medoids: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from .landmarks import Landmarks
 from .projection import Projection
 
 CELLS_PER_STATE = 60
-MOST_STATES = 20
+MAX_STATES = 20
 PRIOR_CELLS = 5.0
 """A ridge: a state with few cycling cells takes the effect that all states share."""
 
@@ -32,7 +32,7 @@ def fit_states(landmarks: Landmarks, rng: np.random.Generator) -> States:
     from scipy.cluster.vq import kmeans
 
     points = landmarks.directions.T.astype(float)
-    centres, _ = kmeans(points, min(len(points) // CELLS_PER_STATE + 1, MOST_STATES), iter=5, rng=rng)
+    centres, _ = kmeans(points, min(len(points) // CELLS_PER_STATE + 1, MAX_STATES), iter=5, rng=rng)
     return States(landmarks.projection, centres.T / (np.linalg.norm(centres, axis=1) + 1e-12))
 
 

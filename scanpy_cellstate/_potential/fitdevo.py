@@ -7,7 +7,7 @@ from scipy.special import expit
 from .axes import principal_axes
 from .moments import gene_sums, mean_and_variance, ratio
 
-MOST_CELLS = 50_000
+MAX_CELLS = 50_000
 N_GENES = 2000
 N_AXES = 50
 LARGEST_SCALED = 10.0

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
+from .._arrays import MAD_TO_SD
 from .._jit import kernel
 from .moments import gene_sums, mean_and_variance, ratio
 from .projection import Projection, fit_projection
@@ -14,7 +15,7 @@ N_LANDMARKS = 4000
 N_GENES = 2000
 N_AXES = 32
 N_NEIGHBOURS = 30
-FEWEST_CELLS = 32
+MIN_CELLS = 32
 """With fewer, as in most bulk experiments, a sample's neighbours are of another kind."""
 SHARE = 0.85
 """How far a score moves towards that of its neighbours."""
@@ -55,7 +56,7 @@ def denoise(own: np.ndarray, nearby: np.ndarray, totals: np.ndarray) -> np.ndarr
     if len(own) == 0:
         return own
     gap, noise = nearby - own, np.sqrt(np.median(totals) / totals).clip(min=1)
-    limit = FARTHEST * 1.4826 * np.median(np.abs(gap)) * noise
+    limit = FARTHEST * MAD_TO_SD * np.median(np.abs(gap)) * noise
     return own + (1 - (1 - SHARE) / noise) * gap.clip(-limit, limit)
 
 

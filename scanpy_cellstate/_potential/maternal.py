@@ -15,7 +15,7 @@ MATERNAL_GENES = (
 )
 N_IGNORED = 3
 """A cell's highest few do not count: several of the genes are also used, singly, in other tissues."""
-FEWEST_GENES = 15
+MIN_GENES = 15
 """An object that has fewer has lost them to a filter for being silent."""
 WEIGHT = 1.0
 """Puts a zygote above pluripotent cells."""
@@ -24,4 +24,4 @@ WEIGHT = 1.0
 def maternal_level(shares: np.ndarray) -> np.ndarray:
     """From each maternal gene's share of each cell's counts: about 1 in a zygote, and 0 in other cells."""
     lower = np.log1p(1e4 * np.sort(shares, axis=1)[:, :-N_IGNORED])
-    return lower.sum(axis=1, dtype=float) / (max(shares.shape[1], FEWEST_GENES) - N_IGNORED)
+    return lower.sum(axis=1, dtype=float) / (max(shares.shape[1], MIN_GENES) - N_IGNORED)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .moments import mean_and_variance, ratio
 
-MOST_STAGES = 100
+MAX_STAGES = 100
 """A finer time is cut into this many stages of equal size."""
 NOISE_WEIGHT = 4.0
 """How many times over the sampling variance of the stages' means counts against a gene."""
@@ -29,9 +29,9 @@ class Course:
 def stage_numbers(time: np.ndarray) -> np.ndarray:
     """0 for the earliest time, 1 for the next, and so on."""
     times, stages, sizes = np.unique(time, return_inverse=True, return_counts=True)
-    if len(times) <= MOST_STAGES:
+    if len(times) <= MAX_STAGES:
         return stages
-    bins = (np.cumsum(sizes) - sizes) * MOST_STAGES // len(time)
+    bins = (np.cumsum(sizes) - sizes) * MAX_STAGES // len(time)
     return np.unique(bins, return_inverse=True)[1][stages]
 
 

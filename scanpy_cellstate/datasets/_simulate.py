@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._access import Rng
+from .._cycle.circle import TURN, wrap
 from ._embedded import neurogenesis
 
 WAVES = {
@@ -68,7 +69,7 @@ def simulate_cells(
     if n_cells < 1 or n_genes < 0 or depth <= 0 or not 0 <= resting <= 1:
         raise ValueError("n_cells and depth must be positive, n_genes not negative, and resting from 0 to 1.")
     generator = np.random.default_rng(rng)
-    angles = generator.uniform(0, 2 * np.pi, n_cells) if phase is None else np.asarray(phase, dtype=float)
+    angles = generator.uniform(0, TURN, n_cells) if phase is None else np.asarray(phase, dtype=float)
     if angles.shape != (n_cells,) or not np.isfinite(angles).all():
         raise ValueError(f"phase must hold one finite angle for each of the {n_cells} cells.")
     is_resting = generator.random(n_cells) < resting
@@ -86,7 +87,7 @@ def simulate_cells(
         counts = generator.poisson(rates * (sizes[rows] / rates.sum(axis=1))[:, None])
         blocks.append(sparse.csr_matrix(counts, dtype=np.float32))
     obs = pd.DataFrame(
-        {"true_phase": angles % (2 * np.pi), "true_resting": is_resting, "true_potential": potential},
+        {"true_phase": wrap(angles), "true_resting": is_resting, "true_potential": potential},
         index=[f"cell{i}" for i in range(n_cells)],
     )
     return AnnData(sparse.vstack(blocks, format="csr"), obs=obs, var=genes[["true_peak"]].copy())
@@ -99,7 +100,7 @@ def _gene_levels(n_genes: int) -> pd.DataFrame:
     shares = pd.DataFrame(real.X.toarray(), real.obs_names, real.var_names)
     shares = shares.div(shares.sum(axis=1), axis=0)
     progenitors = shares[real.obs["cell_type"] == "cycling_progenitors"]
-    peaks = pd.Series({gene: 2 * np.pi * at for at, wave in WAVES.items() for gene in wave.split()})
+    peaks = pd.Series({gene: TURN * at for at, wave in WAVES.items() for gene in wave.split()})
     genes = pd.DataFrame(
         {"progenitors": progenitors.mean(), "neurons": shares[real.obs["cell_type"] == "neurons"].mean()}
     ).assign(true_peak=peaks)

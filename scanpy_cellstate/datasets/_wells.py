@@ -9,6 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._access import Rng
+from .._cycle.circle import TURN
 from ._simulate import simulate_cells
 
 CHANNELS = ("dapi", "egfp", "mcherry")
@@ -88,7 +89,7 @@ def simulate_wells(
         Path(folder).mkdir(parents=True, exist_ok=True)
 
     # Each well draws two cells, and holds as many of them as it has nuclei.
-    phases = generator.uniform(0, 2 * np.pi, (n_wells, 2))
+    phases = generator.uniform(0, TURN, (n_wells, 2))
     gains = generator.permuted(np.linspace([-PLATE_STEP] * 3, PLATE_STEP, n_plates), axis=0)[plate]
     gains += generator.normal(0, INDIVIDUAL_SD, (n_plates + 1, 3))[individual]
     for i in range(n_wells):
@@ -132,11 +133,11 @@ def _photograph(
         RADIUS * generator.uniform(1.05, 1.6) * np.exp(2j * np.pi * generator.random()) * (len(phases) - 1)
     )
     for phase, side in zip(phases, (1, -1), strict=False):
-        radius = RADIUS * (0.9 + 0.2 * phase / (2 * np.pi))
+        radius = RADIUS * (0.9 + 0.2 * phase / TURN)
         stretch = generator.uniform(1, 1.15)
         turned = (pixels - centre - side * apart) * np.exp(2j * np.pi * generator.random())
         shape = 1 - np.tanh((np.hypot(turned.real / stretch, turned.imag * stretch) - radius) / 1.2)
-        dna = np.interp(phase / (2 * np.pi), [0.35, 0.7], [-0.15, 0.15])
+        dna = np.interp(phase / TURN, [0.35, 0.7], [-0.15, 0.15])
         levels = np.array([dna, -AMPLITUDE * np.sin(phase), -AMPLITUDE * np.cos(phase)])
         totals = BRIGHTNESS * np.pi * RADIUS**2 * 10 ** generator.normal(levels, CELL_SD)
         light += totals[:, None, None] * shape / shape.sum()

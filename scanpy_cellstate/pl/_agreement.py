@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from .._access import obs_column
+from .._cycle.circle import TURN
 from ..metrics import align_phases, circular_error
 from . import _style as style
 from ._coloring import by_name
 from ._data import read_cycle, read_phase
-from ._style import TAU
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -72,7 +72,7 @@ def phase_agreement(
     coloring = None if color is None else by_name(adata, color)
 
     axes = style.panel(ax, width=0.9, height=0.9)
-    axes.plot([0, TAU], [0, TAU], color=style.INK, linewidth=0.8, linestyle="--")
+    axes.plot([0, TURN], [0, TURN], color=style.INK, linewidth=0.8, linestyle="--")
     style.phase_axis(axes, label="Measured phase")
     style.phase_axis(axes, axis="y", label="Predicted phase" + (", aligned" if align else ""))
     if coloring is None:

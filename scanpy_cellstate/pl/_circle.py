@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._cycle.circle import TURN
 from .._cycle.compare import phase_bins
 from . import _style as style
 from ._coloring import Coloring, by_name, by_phase
 from ._data import Cycle, potential_label, read_cycle, read_potential
-from ._style import TAU, on_circle
+from ._style import on_circle
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -153,7 +154,7 @@ def draw_circle(
         # Evenly spread and sorted by colour, the resting cells read as a pie chart.
         rows = np.flatnonzero(cycle.resting)
         rows = rows[np.argsort(coloring.values[rows], kind="stable")]
-        angle[rows] = np.arange(n_resting) * TAU / n_resting
+        angle[rows] = np.arange(n_resting) * TURN / n_resting
         radius[rows] = CENTRE * np.sqrt(np.arange(n_resting) * (np.sqrt(5) - 1) / 2 % 1)
         share = n_resting / np.isfinite(angle).sum()
         text = f"G0 {'<1%' if share < 0.005 else '>99%' if 0.995 <= share < 1 else f'{share:.0%}'}"
@@ -192,7 +193,7 @@ def draw_joint(
     left = VIEW[0] - 2 * VIEW[1] * joint_aspect(cycle)
     guide: dict[str, Any] = {"color": style.GREY, "linewidth": 0.6, "zorder": 0}
     for radius in to_radius(ticks):
-        ax.plot(*on_circle(np.linspace(0, TAU, 121), radius), **guide)
+        ax.plot(*on_circle(np.linspace(0, TURN, 121), radius), **guide)
         ax.plot([left, 0], [radius, radius], linestyle=":", **guide)
     font = min(style.points("ytick.labelsize"), style.size_in_points(ax).min() / 20)
     if cycle.resting.any():
@@ -226,7 +227,7 @@ def _rose(ax: Axes, phase: np.ndarray, n_bins: int, *, inner: float) -> None:
 
     counts = np.bincount(phase_bins(phase, n_bins) + 1, minlength=n_bins + 1)[1:]
     outer = np.sqrt(inner**2 + (ROSE[1] ** 2 - inner**2) * counts / max(counts.max(), 1))
-    edges = np.linspace(0, TAU, n_bins + 1)
+    edges = np.linspace(0, TURN, n_bins + 1)
     bars = [_sector(edges[i], edges[i + 1], inner, outer[i]) for i in np.flatnonzero(counts)]
     ax.add_collection(
         PatchCollection(bars, facecolor=style.SLATE, edgecolor="white", linewidth=0.4, gid="rose")
@@ -243,8 +244,8 @@ def _stage_arcs(ax: Axes, starts: dict[str, float], coloring: Coloring) -> None:
         ax.add_patch(_sector(start, end, *ARCS, facecolor=color, edgecolor="white", linewidth=1.8))
         labels[stage] = (start + end) / 2
     if not labels:
-        ax.add_patch(_sector(0, TAU, ARCS[0], ARCS[0] + 0.01, facecolor=style.INK, linewidth=0))
-        labels = {"0": 0, "π/2": TAU / 4, "π": TAU / 2, "3π/2": 3 * TAU / 4}
+        ax.add_patch(_sector(0, TURN, ARCS[0], ARCS[0] + 0.01, facecolor=style.INK, linewidth=0))
+        labels = {"0": 0, "π/2": TURN / 4, "π": TURN / 2, "3π/2": 3 * TURN / 4}
     for text, angle in labels.items():
         style.label_rim(ax, text, angle, ARCS[1], _stage_font(ax))
     style.bare(ax)

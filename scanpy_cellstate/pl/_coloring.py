@@ -13,6 +13,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, ListedColormap, Normalize
 
 from .._access import obs_column, obs_numbers
+from .._cycle.circle import TURN
 from . import _style as style
 from ._data import Cycle, gene_expression, read_phase
 
@@ -52,7 +53,7 @@ def by_phase(cycle: Cycle, *, wheel: bool = True) -> Coloring:
         if wheel:
             style.phase_wheel(ax, cycle.starts, resting=bool(cycle.resting.any()))
 
-    return Coloring(cycle.cycling, style.PHASE_CMAP, Normalize(0, style.TAU), add_key)
+    return Coloring(cycle.cycling, style.PHASE_CMAP, Normalize(0, TURN), add_key)
 
 
 def by_number(
@@ -85,7 +86,7 @@ def by_name(adata: AnnData, name: str, *, cmap: Any = None, **source: Any) -> Co
     column = obs_column(adata, name)
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         values = obs_numbers(adata, name)
-        if name.endswith("_phase") and not ((values < 0) | (values > style.TAU + 1e-5)).any():
+        if name.endswith("_phase") and not ((values < 0) | (values > TURN + 1e-5)).any():
             return by_phase(read_phase(adata, name))
         return by_number(values, name, cmap)
 

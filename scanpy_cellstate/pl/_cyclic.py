@@ -11,19 +11,20 @@ import numpy as np
 from scipy import sparse
 
 from .._access import check_fresh, obs_numbers, stored_matrix
+from .._cycle.circle import TURN
+from .._messages import call
 from . import _style as style
-from ._data import call, gene_expression, gene_labels, gene_rows, read_phase, var_numbers
-from ._style import TAU
+from ._data import gene_expression, gene_labels, gene_rows, read_phase, var_numbers
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.axes import Axes
 
-MOST_ROWS = 100_000
-MOST_NAMES = 50
+MAX_ROWS = 100_000
+MAX_NAMES = 50
 """A heatmap with more genes names only some."""
 
-MOST_POINTS = 10_000
+MAX_POINTS = 10_000
 """Cells drawn behind a trend. More would only hide each other, and take long to read from a file."""
 
 
@@ -78,10 +79,10 @@ def cyclic_trends(
     phase = cycle.phase if record.get("include_resting") else cycle.cycling
     unit = "Corrected expression" if record.get("scale") == "as stored" else "Log expression"
     grid = np.asarray(record["grid"])
-    around = np.concatenate([grid[-1:] - TAU, grid, grid[:1] + TAU])
+    around = np.concatenate([grid[-1:] - TURN, grid, grid[:1] + TURN])
 
     axes = style.panels(ax, len(rows), ncols=ncols, width=0.7, height=0.5)
-    shown = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(phase)))[:MOST_POINTS])
+    shown = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(phase)))[:MAX_POINTS])
     values = _expression(adata, rows, shown, record) if len(shown) else np.zeros((0, len(rows)))
     size = size or 1.5 * style.point_size(axes[0], len(shown))
     labels = gene_labels(adata, rows, gene_symbols)
@@ -143,7 +144,7 @@ def cyclic_heatmap(
         )
         if np.isnan(pve).all():
             raise ValueError(f"No gene is cyclic at an FDR of {max_fdr}. Raise max_fdr, or name the genes.")
-    rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=MOST_ROWS)
+    rows = _chosen(adata, genes, pve, n_genes, gene_symbols, at_most=MAX_ROWS)
     starts = style.stage_starts(adata, record["phase_key"].removesuffix("_phase"))
     labels = gene_labels(adata, rows, gene_symbols)
     axes = draw_heatmap(ax, np.asarray(record["grid"]), trends[rows], labels, starts, cmap)
@@ -214,8 +215,8 @@ def draw_heatmap(
     order = np.argsort(grid[np.nanargmax(curves, axis=1)], kind="stable")
     spread = np.nanstd(curves, axis=1, keepdims=True)
     scaled = (curves - np.nanmean(curves, axis=1, keepdims=True)) / np.where(spread > 1e-6, spread, np.inf)
-    axes = style.panel(ax, height=style.room_for(0.85 * min(len(genes), MOST_NAMES), at_least=0.3))
-    step = TAU / len(grid)
+    axes = style.panel(ax, height=style.room_for(0.85 * min(len(genes), MAX_NAMES), at_least=0.3))
+    step = TURN / len(grid)
     image = axes.imshow(
         np.pad(scaled[order], ((0, 0), (1, 1)), mode="wrap"),
         extent=(grid[0] - 1.5 * step, grid[-1] + 1.5 * step, len(genes) - 0.5, -0.5),
@@ -226,9 +227,7 @@ def draw_heatmap(
         vmax=2,
     )
     height = style.size_in_points(axes)[1]
-    font = min(
-        style.points("ytick.labelsize"), max(height / len(genes) / 1.25, height / MOST_NAMES / 1.25, 5)
-    )
+    font = min(style.points("ytick.labelsize"), max(height / len(genes) / 1.25, height / MAX_NAMES / 1.25, 5))
     gap = 1.24 * font * len(genes) / height
     named: list[int] = []
     for place in np.argsort(order).tolist():

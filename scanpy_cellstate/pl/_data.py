@@ -9,18 +9,11 @@ import pandas as pd
 from anndata import AnnData
 
 from .._access import Block, Expression, canonical_genes, check_adata, in_memory, obs_column, obs_numbers
+from .._messages import call
 from .._phase_columns import phase_and_rest
 from . import _style as style
 
 SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
-_DEFAULT_KEYS = {"cell_cycle_phase": "cell_cycle", "cyclic_trends": "cyclic"}
-
-
-def call(tool: str, key: str) -> str:
-    """The call of a tool that writes its results under ``key``."""
-    if key == "fucci":
-        return "cs.tl.fucci_phase(adata)"
-    return f"cs.tl.{tool}(adata{'' if key == _DEFAULT_KEYS.get(tool, tool) else f', key_added={key!r}'})"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
-MOST_NAMED = 60
+MAX_NAMED = 60
 """Past this many samples, their names are not shown."""
 
 
@@ -57,7 +57,7 @@ def deconvolve(
     colors = group_colors(fractions.columns, adata, fractions.columns.name)
     if time is None:
         axes = style.panel(
-            ax, width=style.room_for(len(fractions)) if len(fractions) <= MOST_NAMED else 2, height=0.75
+            ax, width=style.room_for(len(fractions)) if len(fractions) <= MAX_NAMED else 2, height=0.75
         )
         _by_sample(axes, fractions, colors)
     else:
@@ -88,12 +88,12 @@ def _by_sample(ax: Axes, fractions: pd.DataFrame, colors: list[str]) -> None:
     n = len(fractions)
     below = np.zeros(n)
     for values, color in zip(fractions.fillna(0).to_numpy(dtype=float).T, colors, strict=True):
-        if n <= MOST_NAMED:
+        if n <= MAX_NAMED:
             ax.bar(range(n), values, bottom=below, color=color, width=0.85, linewidth=0)
         else:
             ax.stairs(below + values, np.arange(n + 1), baseline=below, fill=True, color=color, linewidth=0)
         below = below + values
-    if n <= MOST_NAMED:
+    if n <= MAX_NAMED:
         style.label_groups(ax, fractions.index)
     else:
         ax.set(xlim=(0, n), xlabel="Sample")

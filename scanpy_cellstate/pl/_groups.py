@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from .._access import check_adata, check_fresh, obs_numbers
+from .._cycle.circle import TURN
 from .._cycle.compare import count_table, phase_bins
+from .._messages import call
 from . import _style as style
-from ._data import call, read_cycle
-from ._style import TAU
+from ._data import read_cycle
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.axes import Axes
 
-MOST_OVERLAID = 4
+MAX_OVERLAID = 4
 """More curves than this get a row each."""
 
 
@@ -187,14 +188,14 @@ def _draw_densities(
     widths = np.full(len(sizes), bandwidth) if bandwidth else np.maximum(0.7 * sizes.clip(1) ** -0.2, 0.06)
     kernels = np.exp(-0.5 * np.outer(widths, np.arange(n_bins // 2 + 1)) ** 2)
     curves = (
-        np.fft.irfft(np.fft.rfft(counts) * kernels, n_bins).clip(0) * n_bins / TAU / sizes.clip(1)[:, None]
+        np.fft.irfft(np.fft.rfft(counts) * kernels, n_bins).clip(0) * n_bins / TURN / sizes.clip(1)[:, None]
     )
     curves[sizes < style.FEW] = 0
     curves = np.pad(curves, ((0, 0), (1, 1)), mode="wrap")
-    grid = (np.arange(-1, n_bins + 1) + 0.5) * TAU / n_bins
+    grid = (np.arange(-1, n_bins + 1) + 0.5) * TURN / n_bins
     names = [f"{label} (n = {size:,})" for label, size in zip(labels, sizes, strict=True)]
 
-    overlaid = len(labels) <= MOST_OVERLAID
+    overlaid = len(labels) <= MAX_OVERLAID
     for i in np.flatnonzero(sizes < style.FEW):
         cells = np.repeat(grid[1:-1], counts[i])
         ax.plot(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .._access import GeneMap
 
 SECTION_COLUMNS = ("library_id", "section", "slide", "slice")
-MOST_SPOTS = 100_000
+MAX_SPOTS = 100_000
 """An object with more is drawn as tiles."""
 
 
@@ -350,7 +350,7 @@ def _spots(ax: Axes, positions: np.ndarray, coloring: Coloring, diameter: float 
 
     span = np.ptp(positions, axis=0).max() or 1.0
     look: dict[str, Any] = {"norm": coloring.norm, "cmap": coloring.cmap.with_extremes(bad=style.GREY)}
-    if total > MOST_SPOTS:
+    if total > MAX_SPOTS:
         finest = span / min(500, np.sqrt(1e6 * len(positions) / total))
         diameter = max(diameter or span / np.sqrt(len(positions)) * 1.2, finest)
         _mosaic(ax, positions, coloring.values, diameter, look)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..tl._phase_model import PhaseModel
 from . import _style as style
-from ._cyclic import MOST_ROWS, draw_heatmap
+from ._cyclic import MAX_ROWS, draw_heatmap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ def train_phase_model(
     """
     if not isinstance(model, PhaseModel):
         raise TypeError(f"Pass what cs.tl.train_phase_model returns, not {type(model).__name__}.")
-    style.check_count(n_genes, "n_genes", at_most=MOST_ROWS)
+    style.check_count(n_genes, "n_genes", at_most=MAX_ROWS)
     curves = model.curves
     curves = curves.iloc[np.argsort(-curves.std(axis=1).to_numpy(), kind="stable")[:n_genes]]
     grid = curves.columns.to_numpy(dtype=float)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._access import Expression, obs_column
+from .._messages import call
 from . import _style as style
-from ._data import call, gene_labels, potential_label, read_potential, var_numbers
+from ._data import gene_labels, potential_label, read_potential, var_numbers
 
 if TYPE_CHECKING:
     from anndata import AnnData

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, is_color_like
 
 from .._access import obs_column
+from .._cycle.circle import TURN
 from .._phase_columns import STAGE_COLORS
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.legend import Legend
 
 T = TypeVar("T")
-TAU = 2 * np.pi
 
 GREY = STAGE_COLORS["G0"]
 """Resting cells, missing values and whatever is background."""
@@ -67,8 +67,6 @@ def panels(
     ncols: int = 4,
     width: float | Sequence[float] = 1.0,
     height: float = 1.0,
-    sharex: bool = False,
-    sharey: bool = False,
 ) -> list[Axes]:
     """The user's ``n`` axes, or those of a new figure. Sizes are of one data area, in :func:`unit`."""
     if ax is not None:
@@ -91,7 +89,7 @@ def panels(
         layout="constrained",
     )
     figure.subplotpars.update(0, 0, 1, 1, 0, 0)  # Until finish(), the panels have their final sizes.
-    grid = figure.subplots(nrows, ncols, squeeze=False, sharex=sharex, sharey=sharey, width_ratios=widths)
+    grid = figure.subplots(nrows, ncols, squeeze=False, width_ratios=widths)
     axes = list(grid.flat)
     for spare in axes[n:]:
         spare.remove()
@@ -312,7 +310,7 @@ def _pixel(values: np.ndarray) -> np.ndarray:
 def scatter_phase(ax: Axes, x: Any, y: Any, phase: Any, **kwargs: Any) -> PathCollection:
     """:func:`scatter` in the cyclic colours, grey where ``phase`` is NaN."""
     return scatter(
-        ax, x, y, np.mod(phase, TAU), cmap=PHASE_CMAP, vmin=0, vmax=TAU, plotnonfinite=True, **kwargs
+        ax, x, y, np.mod(phase, TURN), cmap=PHASE_CMAP, vmin=0, vmax=TURN, plotnonfinite=True, **kwargs
     )
 
 
@@ -363,10 +361,12 @@ def colorbar(ax: Axes, mappable: ScalarMappable, label: object, **kwargs: Any) -
 def phase_wheel(ax: Axes, starts: Mapping[str, float] | None = None, *, resting: bool = False) -> Axes:
     """The key to :data:`PHASE_CMAP`: a ring with the stages (or the angles), and G0 in grey at its centre."""
     wheel = ax.inset_axes((1.05, 0.27, 0.46, 0.46))
-    edges = np.linspace(0, TAU, 121)
+    edges = np.linspace(0, TURN, 121)
     x, y = on_circle(edges, np.array([[0.6], [1.0]]))
     bare(wheel)
-    wheel.pcolormesh(x, y, [(edges[1:] + edges[:-1]) / 2], cmap=PHASE_CMAP, vmin=0, vmax=TAU, rasterized=True)
+    wheel.pcolormesh(
+        x, y, [(edges[1:] + edges[:-1]) / 2], cmap=PHASE_CMAP, vmin=0, vmax=TURN, rasterized=True
+    )
     size = min(points("legend.fontsize"), size_in_points(ax).min() / 20)
     for stage, start, end in stage_spans(starts):
         wheel.plot(*on_circle(start, np.array([0.6, 1.0])), color="white", linewidth=1.2)
@@ -383,7 +383,7 @@ def phase_wheel(ax: Axes, starts: Mapping[str, float] | None = None, *, resting:
 
 # The phase as an angle and as an axis
 
-_QUARTERS = np.linspace(0, TAU, 5)
+_QUARTERS = np.linspace(0, TURN, 5)
 _QUARTER_LABELS = ("0", "π/2", "π", "3π/2", "2π")
 
 
@@ -409,8 +409,8 @@ def stage_starts(adata: AnnData, key: str = "cell_cycle") -> dict[str, float]:
 
 def stage_spans(starts: Mapping[str, float] | None) -> list[tuple[str, float, float]]:
     """Each stage with its start and end, in rising order. The last one ends at or past 2π."""
-    ordered = sorted((start % TAU, stage) for stage, start in (starts or {}).items())
-    ends = [start for start, _ in ordered[1:]] + [start + TAU for start, _ in ordered[:1]]
+    ordered = sorted((start % TURN, stage) for stage, start in (starts or {}).items())
+    ends = [start for start, _ in ordered[1:]] + [start + TURN for start, _ in ordered[:1]]
     return [(stage, start, end) for (start, stage), end in zip(ordered, ends, strict=True) if end > start]
 
 
@@ -420,7 +420,7 @@ def phase_axis(
     """Make an axis run once round the cycle, with a labelled strip of the stages on the opposite side."""
     from matplotlib.patches import Rectangle
 
-    ax.set(**{f"{axis}lim": (0, TAU), f"{axis}label": plain(label)})
+    ax.set(**{f"{axis}lim": (0, TURN), f"{axis}label": plain(label)})
     getattr(ax, f"set_{axis}ticks")(_QUARTERS, _QUARTER_LABELS)
     if not starts:
         return
@@ -429,14 +429,14 @@ def phase_axis(
     depth = 1.35 * size / across
     box = (0, 1.01, 1, depth) if axis == "x" else (1.01, 0, depth, 1)
     strip = ax.inset_axes(box)
-    strip.set(**{f"{axis}lim": (0, TAU)})
+    strip.set(**{f"{axis}lim": (0, TURN)})
     strip.set_axis_off()
     for stage, start, end in stage_spans(starts):
-        pieces = [(start, min(end, TAU))] + ([(0, end - TAU)] if end > TAU else [])
+        pieces = [(start, min(end, TURN))] + ([(0, end - TURN)] if end > TURN else [])
         for low, high in pieces:
             shape = ((low, 0), high - low, 1) if axis == "x" else ((0, low), 1, high - low)
             strip.add_patch(Rectangle(*shape, facecolor=STAGE_COLORS.get(stage, GREY), linewidth=0))
-            if (high - low) / TAU * along > 0.8 * size * len(stage):
+            if (high - low) / TURN * along > 0.8 * size * len(stage):
                 x, y = ((low + high) / 2, 0.47)[:: 1 if axis == "x" else -1]
                 color, turn = "black" if stage == "S" else "white", 0 if axis == "x" else 270
                 strip.text(x, y, stage, ha="center", va="center", fontsize=size, color=color, rotation=turn)

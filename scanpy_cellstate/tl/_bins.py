@@ -20,8 +20,8 @@ from .._access import (
     obs_numbers,
     write_results,
 )
+from .._arrays import membership
 from .._bulk.bins import equal_bins
-from .._bulk.pooling import membership
 from ._grouped import BIN_KEY, read_groups
 
 

@@ -15,6 +15,7 @@ from .._cycle.compare import (
     is_paired,
     phase_bins,
 )
+from .._messages import call
 
 N_BINS = 120
 """The bins of phase that are stored for plots. The test joins them in fives."""
@@ -89,7 +90,7 @@ def compare_phases(
     check_adata(adata)
     if n_draws < 19:
         raise ValueError(f"n_draws={n_draws} can give no p-value of 0.05 or less. Use 999 or more.")
-    made_by = "cs.tl.fucci_phase(adata)" if key == "fucci" else "cs.tl.cell_cycle_phase(adata)"
+    made_by = call("cell_cycle_phase", key)
     phase = obs_numbers(adata, f"{key}_phase", made_by=made_by)
     stage = pd.Categorical(obs_column(adata, f"{key}_stage", made_by=made_by))
     stages = [str(name) for name in stage.categories]

@@ -6,9 +6,10 @@ import numpy as np
 from anndata import AnnData
 
 from .._access import check_adata, coordinates, fingerprint, obs_numbers, write_results
+from .._messages import call
 from .._potential.field import downhill_arrows
 
-MOST_ARROWS_ACROSS = 100
+MAX_ARROWS_ACROSS = 100
 
 
 def potential_field(
@@ -60,9 +61,9 @@ def potential_field(
     2
     """
     check_adata(adata)
-    if not isinstance(n_grid, Integral) or not 2 <= n_grid <= MOST_ARROWS_ACROSS:
-        raise ValueError(f"n_grid must be a whole number from 2 to {MOST_ARROWS_ACROSS}, not {n_grid!r}.")
-    values = obs_numbers(adata, potential_key, made_by="cs.tl.developmental_potential(adata)")
+    if not isinstance(n_grid, Integral) or not 2 <= n_grid <= MAX_ARROWS_ACROSS:
+        raise ValueError(f"n_grid must be a whole number from 2 to {MAX_ARROWS_ACROSS}, not {n_grid!r}.")
+    values = obs_numbers(adata, potential_key, made_by=call("developmental_potential", potential_key))
     points = coordinates(adata, basis)
     known = np.isfinite(values) & np.isfinite(points).all(axis=1)
     if not known.any():

@@ -5,11 +5,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .._access import Rng, check_adata, obs_numbers, write_results
+from .._cycle.circle import STAGES
 from .._imaging import reporters
 from .._messages import inform
-from .._phase_columns import stage_colors
-
-STAGES = pd.CategoricalDtype(["G0", "G1", "S", "G2M"], ordered=True)
+from .._phase_columns import STAGE_DTYPE, stage_colors
 
 
 def fucci_phase(
@@ -102,9 +101,9 @@ def fucci_phase(
         "rng": rng,
         "centre": centre,
         "medoids": medoids,
-        "stage_starts": dict(zip(STAGES.categories[1:], starts, strict=True)),
+        "stage_starts": dict(zip(STAGES, starts, strict=True)),
     }
-    stages = pd.Categorical.from_codes(codes, dtype=STAGES)
+    stages = pd.Categorical.from_codes(codes, dtype=STAGE_DTYPE)
     return write_results(
         adata,
         copy=copy,

@@ -1,6 +1,7 @@
 """Gene weights for developmental potential, and the forms in which users give them."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from .._files import load_model, save_model
 from .._resources import RESOURCES
 
 EMBEDDED_PATH = RESOURCES / "potential_weights.npz"
-_KIND, _FORMAT = "gene weights", 1
+_KIND, _FORMAT_VERSION = "gene weights", 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,12 +44,14 @@ class GeneWeights:
         """Write the weights to a file, by convention ``.npz``. It holds data only, and no code."""
         arrays = {"genes": np.array(list(self.weights.index), dtype=str), "weights": self.weights.to_numpy()}
         meta = {"method": self.method, "studies": list(self.studies)}
-        save_model(path, kind=_KIND, version=_FORMAT, meta=meta, arrays=arrays, overwrite=overwrite)
+        save_model(path, kind=_KIND, version=_FORMAT_VERSION, meta=meta, arrays=arrays, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
         """Read a file that :meth:`save` wrote or, without a path, the embedded weights."""
-        meta, arrays = load_model(EMBEDDED_PATH if path is None else path, kind=_KIND, version=_FORMAT)
+        meta, arrays = load_model(
+            EMBEDDED_PATH if path is None else path, kind=_KIND, version=_FORMAT_VERSION
+        )
         try:
             weights = pd.Series(arrays["weights"], index=arrays["genes"], name="weight", dtype=float)
             return cls(weights, str(meta["method"]), tuple(meta["studies"]))
@@ -89,8 +92,6 @@ def read_weights(weights: Weights, gene_map: "GeneMap | None" = None) -> pd.Seri
 
 
 def _read_rds(path: Path) -> pd.Series:
-    import warnings
-
     import rdata
 
     content = path.read_bytes()

@@ -18,11 +18,11 @@ from .._access import (
     warn_empty,
     write_results,
 )
-from .._cycle.circle import STAGES, stage_of
+from .._cycle.circle import stage_of
 from .._cycle.peco_model import Peco, locate_peco
 from .._cycle.ring import Located
-from .._phase_columns import stage_colors
-from ._phase_model import PhaseModel, embedded_model, find_model
+from .._phase_columns import STAGE_DTYPE, stage_colors
+from ._phase_model import PhaseModel, embedded_model, find_model, start_angles
 from ._phase_reader import genes_to_read, model_genes, phase_reader
 
 FEW_MARKERS = 2.0
@@ -127,9 +127,9 @@ def cell_cycle_phase(
         phase, uncertainty, activity = _by_ring(expr, fitted, batch, adapt, rng)
     warn_empty(np.isfinite(phase))
 
-    starts = np.array([fitted.stage_starts[stage] for stage in STAGES])
+    starts = start_angles(fitted)
     stage = np.select([np.isnan(phase), activity < 0.5], [-1, 0], stage_of(phase, starts) + 1)
-    stages = pd.Categorical.from_codes(stage, ["G0", *STAGES], ordered=True)
+    stages = pd.Categorical.from_codes(stage, dtype=STAGE_DTYPE)
     radius = np.maximum(activity * (1 - uncertainty / (np.pi / 2)), 0.01)
     record = {
         "model": fitted.info.get("name", "trained"),

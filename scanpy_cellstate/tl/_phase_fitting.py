@@ -17,10 +17,10 @@ from .._cycle.circle import STAGES, stage_of
 from .._cycle.peco_model import fit_peco
 from .._cycle.ring import Cells, Located, size_precision
 from ._phase_labels import Labels
-from ._phase_model import PhaseModel, embedded_model
+from ._phase_model import PhaseModel, embedded_model, start_angles
 from ._phase_reader import phase_reader
 
-MIN_CELLS, MOST_CELLS = 20, 4000
+MIN_CELLS, MAX_CELLS = 20, 4000
 MIN_GENES = 2
 MIN_PER_BATCH = 10
 PECO_MIN_CPM = 2.0
@@ -45,7 +45,7 @@ class Sample:
         _require_cells(
             len(rows), "labelled cells with counts" if any(x is not None for x in labels) else "cells"
         )
-        rows = np.sort(rng.permutation(rows)[:MOST_CELLS])
+        rows = np.sort(rng.permutation(rows)[:MAX_CELLS])
         genes = expr.select()
         batch = np.unique(batch[rows], return_inverse=True)[1]
         return cls(expr, genes, expr.take(rows, genes), labels.take(rows), batch)
@@ -68,7 +68,7 @@ class Sample:
 
     def stage_starts(self, angles: np.ndarray) -> tuple[np.ndarray, str]:
         """Where the stages begin on the scale of measured phases, and how that is known."""
-        starts, reference = _default_starts(), self.reference()
+        starts, reference = start_angles(embedded_model("cellstate")), self.reference()
         if reference is not None:
             stage = np.where(reference.activity > 0.5, stage_of(reference.phase, starts), -1)
             if np.isin(np.arange(len(STAGES)), stage).all():
@@ -128,15 +128,12 @@ def train_ring(sample: Sample, columns: np.ndarray, n_genes: int | None, info: d
         ring = ring_train.from_gene_list(
             cells, batch, states, None if reference is None else reference.phase[rows]
         )
-        starts, source = _default_starts(), "library sizes" if reference is None else "the default model"
+        starts = start_angles(embedded_model("cellstate"))
+        source = "library sizes" if reference is None else "the default model"
     background = pd.Series(shares.astype(np.float32), pd.Index(sample.genes.genes, dtype=object))
     return PhaseModel(
         sample.genes.genes[columns], _named(starts), ring, background, info | {"stages_from": source}
     )
-
-
-def _default_starts() -> np.ndarray:
-    return np.array(list(embedded_model("cellstate").stage_starts.values()))
 
 
 def _named(starts: np.ndarray) -> dict[str, float]:

@@ -147,6 +147,11 @@ def _check_arrays(arrays: Mapping[str, np.ndarray], n_genes: int) -> None:
             raise ValueError(f"its array {name!r} has the wrong shape or impossible values")
 
 
+def start_angles(model: PhaseModel) -> np.ndarray:
+    """Where each of ``STAGES`` begins, as the numerics take it."""
+    return np.array([model.stage_starts[stage] for stage in STAGES])
+
+
 @cache
 def embedded_model(name: str) -> PhaseModel:
     """One of the models that come with the package, read once."""

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._access import Block, Expression, Rng, Selection
-from .._cycle.circle import STAGES
 from .._cycle.library_size import coverage
 from .._cycle.ring import Cells, Located, Ring, Setting, activity, locate, size_precision, unadapted
 from .._cycle.ring_adapt import adapt
-from ._phase_model import PhaseModel
+from ._phase_model import PhaseModel, start_angles
 
 MIN_GENES = 10
 """The fewest genes from which a phase is given, unless the model itself has under twice as many."""
@@ -91,7 +90,7 @@ def phase_reader(expr: Expression, model: PhaseModel, genes: Selection) -> Phase
     return PhaseReader(
         ring=ring,
         setting=unadapted(ring),
-        stage_starts=np.array([model.stage_starts[stage] for stage in STAGES]),
+        stage_starts=start_angles(model),
         columns=None if np.array_equal(columns, np.arange(len(genes.genes))) else columns,
         coverage=share,
         size_precision=size_precision(share - float(np.exp(ring.baseline).sum())),

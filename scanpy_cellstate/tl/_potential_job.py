@@ -11,9 +11,9 @@ from scipy import sparse
 
 from .._access import Block, Expression, Selection
 from .._potential.cytotrace import Neighbours
-from .._potential.landmarks import FEWEST_CELLS, N_LANDMARKS, Landmarks
+from .._potential.landmarks import MIN_CELLS, N_LANDMARKS, Landmarks
 
-FEWEST_GENES = 100
+MIN_GENES = 100
 
 Scorer = Callable[[sparse.csr_matrix], np.ndarray]
 """From log-normalised cells to one number each."""
@@ -48,7 +48,7 @@ class Job:
 
     def match(self, weights: pd.Series, what: str) -> tuple[Selection, np.ndarray]:
         """The measured genes of ``weights``, and their weights."""
-        genes = self.expr.select(weights.index, at_least=min(FEWEST_GENES, len(weights) // 2 + 1), what=what)
+        genes = self.expr.select(weights.index, at_least=min(MIN_GENES, len(weights) // 2 + 1), what=what)
         return genes, weights.to_numpy()[genes.found]
 
     def score(self, scorer: Scorer, genes: Selection) -> np.ndarray:
@@ -67,7 +67,7 @@ class Job:
 
     def fit_sample(self, genes: Selection, fit: Fit[Sample]) -> tuple[Sample | None, list[sparse.csr_matrix]]:
         """A fitted sample and its log-normalised cells. There is none if cells are too few or all alike."""
-        if not self.adapt or len(rows := self.sample_rows(N_LANDMARKS)) < FEWEST_CELLS:
+        if not self.adapt or len(rows := self.sample_rows(N_LANDMARKS)) < MIN_CELLS:
             return None, []
         blocks = self.expr.map(partial(lognorm, self.target), genes, rows=rows, desc="Reading a sample")
         sample = fit(blocks, self.batches[rows], self.rng)

@@ -48,7 +48,7 @@ def gene_counts(job: Job) -> Scores:
 
 def cytotrace(job: Job) -> Scores:
     """The neighbours' mean expression of the genes that best follow the number of genes detected."""
-    genes, rows = job.expr.select(), job.sample_rows(steps.MOST_CELLS)
+    genes, rows = job.expr.select(), job.sample_rows(steps.MAX_CELLS)
     totals = np.hstack(job.expr.map(_detected, genes, rows=rows, desc="Counting genes"))[1]
     job = replace(job, target=float(np.median(totals)))  # As scanpy normalises, and so CellRank's users.
     sums = job.expr.fold(
@@ -68,7 +68,7 @@ def cytotrace(job: Job) -> Scores:
 
 def _correlations_with_components(job: Job, genes: Selection) -> np.ndarray:
     """Genes by principal components."""
-    expr, everything, rows = job.expr, job.expr.select(), job.sample_rows(steps.MOST_CELLS)
+    expr, everything, rows = job.expr, job.expr.select(), job.sample_rows(steps.MAX_CELLS)
     n, desc = len(rows), "Fitting the sample"
     sums = expr.fold(partial(_count_sums, None), add, everything, rows=rows, desc=desc)
     mean, variance = mean_and_variance(sums, n)

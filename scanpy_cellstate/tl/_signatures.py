@@ -10,6 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._access import Block, Expression, GeneMap, Rng, Selection, canonical_genes, group_codes
+from .._arrays import membership
 from .._bulk import differential, pooling
 from .._messages import inform
 from .._parallel import progress, serial_blas
@@ -138,7 +139,7 @@ def _project(axes: np.ndarray, block: Block) -> np.ndarray:
 
 
 def _pool(rows: np.ndarray, pools: np.ndarray, n_pools: int, block: Block) -> sparse.csr_matrix:
-    return pooling.membership(pools[np.searchsorted(rows, block.rows)], n_pools) @ block.counts
+    return membership(pools[np.searchsorted(rows, block.rows)], n_pools) @ block.counts
 
 
 def _test(

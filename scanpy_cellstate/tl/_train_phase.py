@@ -20,7 +20,7 @@ from ._phase_fitting import MIN_GENES, REFERENCE_GENES, Sample, train_peco, trai
 from ._phase_labels import read_labels
 from ._phase_model import METHODS, PhaseModel, embedded_model
 
-MOST_GENES = 5000
+MAX_GENES = 5000
 
 WHOLE_TRANSCRIPTOME = 5000
 """An object with fewer genes and no library sizes is a panel."""
@@ -88,8 +88,8 @@ def train_phase_model(
     """
     if method not in METHODS:
         raise ValueError(f"method must be 'cellstate' or 'peco', not {method!r}.")
-    if n_genes is not None and not (isinstance(n_genes, Integral) and MIN_GENES <= n_genes <= MOST_GENES):
-        raise ValueError(f"n_genes must be a whole number from {MIN_GENES} to {MOST_GENES}, not {n_genes!r}.")
+    if n_genes is not None and not (isinstance(n_genes, Integral) and MIN_GENES <= n_genes <= MAX_GENES):
+        raise ValueError(f"n_genes must be a whole number from {MIN_GENES} to {MAX_GENES}, not {n_genes!r}.")
     expr = Expression(
         adata,
         layer=layer,
@@ -111,9 +111,9 @@ def train_phase_model(
     candidates = sample.candidates(listed)
     if listed is not None and n_genes is None:
         n_genes = len(candidates)
-        if n_genes > MOST_GENES:
+        if n_genes > MAX_GENES:
             raise ValueError(
-                f"A model has at most {MOST_GENES} genes. Pass n_genes to choose among the {n_genes}."
+                f"A model has at most {MAX_GENES} genes. Pass n_genes to choose among the {n_genes}."
             )
 
     info: dict[str, Any] = {"phase_key": phase_key, "n_cells": len(sample.batch)}

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from .._access import Block, Expression, GeneMap, Selection, check_adata, obs_column
+from .._arrays import membership
 from .._parallel import progress
 from .._potential import training
 from .._potential.moments import ratio
@@ -188,8 +188,6 @@ def _stage_sums(rows: np.ndarray, stages: np.ndarray, as_shares: bool, block: Bl
     cells = block.lognorm().astype(float)
     if as_shares:  # As the score sees a cell. The sum of its logarithms would rise with its depth.
         cells.data *= np.repeat(ratio(np.ones(1), cells @ np.ones(cells.shape[1])), np.diff(cells.indptr))
-    n = len(block.rows)
-    own = stages[np.searchsorted(rows, block.rows)]
-    members = sparse.csr_matrix((np.ones(n), (own, np.arange(n))), shape=(stages.max() + 1, n))
+    members = membership(stages[np.searchsorted(rows, block.rows)], stages.max() + 1)
     squares = np.bincount(cells.indices, cells.data**2, minlength=cells.shape[1])
     return np.vstack([(members @ cells).toarray(), squares])

@@ -139,7 +139,8 @@ def test_two_runs_agree():
         ({"sample_key": "sample"}, "leaves no replicates"),
         ({"groups": ["a"]}, "1 group"),
         ({"groups": ["a", "z"]}, r"\['z'\] are not in"),
-        ({"key": "other"}, r"cs.tl.cell_cycle_phase\(adata"),
+        ({"key": "other"}, r"cs.tl.cell_cycle_phase\(adata, key_added='other'\)"),
+        ({"key": "fucci"}, r"cs.tl.fucci_phase\(adata\)"),
     ],
 )
 def test_bad_designs_are_refused(options, message):

@@ -76,6 +76,8 @@ def test_missing_values_are_left_out():
 def test_errors_name_the_remedy(cells):
     with pytest.raises(KeyError, match=r"Run cs\.tl\.developmental_potential"):
         cs.tl.potential_field(cells)
+    with pytest.raises(KeyError, match=r"developmental_potential\(adata, key_added='fucci'\)"):
+        cs.tl.potential_field(cells, potential_key="fucci")
     with pytest.raises(KeyError, match=r"Run sc\.tl\.umap"):
         cs.tl.potential_field(cells, potential_key="true_potential")
     with pytest.raises(ValueError, match="n_grid"):

@@ -6,6 +6,11 @@ from scanpy_cellstate._cycle import peco
 from scanpy_cellstate.metrics import circular_error
 
 
+def predict(model, cpm):
+    chances = peco.posterior(peco.normal_quantiles(cpm[:, model.genes]), model.curves, model.sd)
+    return peco.PHASES[chances.argmax(axis=1)]
+
+
 def test_zeros_take_the_lowest_quantiles_in_random_order():
     cpm = np.concatenate([[7, 3], np.zeros(98)])[:, None].repeat(2, axis=1)
     found = peco.normal_quantiles(cpm)
@@ -29,7 +34,7 @@ def test_cyclic_genes_are_chosen_and_predict_uneven_phases():
     cpm = rng.poisson(20 * np.exp(waves)) * (np.arange(12) > 0)
     model = peco.fit(cpm[:400], phase[:400], n_genes=4)
     assert sorted(model.genes) == [8, 9, 10, 11]
-    predicted, _ = peco.predict(cpm[400:, model.genes], model.curves, model.sd)
+    predicted = predict(model, cpm[400:])
     assert circular_error(predicted, phase[400:]) < 0.04
 
 
@@ -40,6 +45,6 @@ def test_leaving_out_one_person_gives_the_papers_error(data_dir):
     for person in adata.obs["individual"].unique():
         out = (adata.obs["individual"] == person).to_numpy()
         model = peco.fit(cpm[~out], truth[~out])
-        predicted[out], _ = peco.predict(cpm[out][:, model.genes], model.curves, model.sd)
+        predicted[out] = predict(model, cpm[out])
     assert 0.135 < circular_error(predicted, truth) < 0.145
     assert circular_error(predicted, adata.obs["peer_peco"]) < 0.04

@@ -3,13 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scanpy_cellstate._arrays import membership
 from scanpy_cellstate._cycle.peco import PENALTY_FLOOR
-from scanpy_cellstate._cycle.trend_filter import PENALTIES, fit_trends, sum_by
+from scanpy_cellstate._cycle.trend_filter import PENALTIES, fit_trends
 
 
 def fit(values, bins, n_bins, floor=0.0):
     labels = np.arange(len(bins)) % 5 * n_bins + bins
-    sums = sum_by(labels, values, 5 * n_bins).reshape(5, n_bins, -1)
+    sums = (membership(labels, 5 * n_bins) @ values).reshape(5, n_bins, -1)
     cells = np.bincount(labels, minlength=5 * n_bins).reshape(5, n_bins)
     return fit_trends(sums, cells, floor * values.std(axis=0))
 
