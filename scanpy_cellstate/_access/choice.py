@@ -109,7 +109,7 @@ def _with_symbols(raw_var: Any, var: Any, gene_symbols: str) -> Any:
 
 
 def _rna_columns(var: Any) -> np.ndarray | None:
-    for column in {"feature_types", "feature_type"} & set(var.columns):
+    for column in var.columns.intersection(["feature_types", "feature_type"]):
         is_rna = in_memory(var, column).isin(["Gene Expression", "GEX"]).to_numpy()
         if is_rna.any() and not is_rna.all():
             return is_rna
