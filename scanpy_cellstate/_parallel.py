@@ -68,21 +68,7 @@ def _pooled(func: Callable[[T], R], items: Sequence[T], workers: int) -> Iterato
                 future.cancel()
 
 
-class _BlasLimit:
-    """BLAS's thread count belongs to the process, so concurrent calls share one limit."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.restore = ExitStack()
-
-
-_limit = _BlasLimit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.reset)
+_limiting_blas = threading.Lock()
 
 
 @cache
@@ -92,15 +78,13 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread, so that its threads do not compete with ours."""
-    with _limit.lock:
-        if _limit.users == 0:
-            _limit.restore.enter_context(_blas().limit(limits=1))
-        _limit.users += 1
-    try:
+    """Keep BLAS to one thread, so that its threads do not compete with ours.
+
+    The limit belongs to the process, and only the thread that set it can lift it. So the first caller does
+    both, and calls that overlap with it leave the limit alone.
+    """
+    with ExitStack() as stack:
+        if _limiting_blas.acquire(blocking=False):
+            stack.callback(_limiting_blas.release)
+            stack.enter_context(_blas().limit(limits=1))
         yield
-    finally:
-        with _limit.lock:
-            _limit.users -= 1
-            if _limit.users == 0:
-                _limit.restore.close()
