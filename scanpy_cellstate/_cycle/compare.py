@@ -79,7 +79,7 @@ def compare_samples(
     cell_covariance = np.atleast_2d(np.cov(scores.T, aweights=counts.sum(axis=0), ddof=0))
     cell_variance = np.trace(cell_covariance)
     blocks = np.unique(samples if is_paired(samples) else np.zeros_like(samples), return_inverse=True)[1]
-    free = len(sizes) - blocks.max() - 1
+    free = len(sizes) - int(blocks.max()) - 1
     if cell_variance < 1e-15:
         return 1.0
 

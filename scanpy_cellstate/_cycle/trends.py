@@ -134,7 +134,7 @@ def _bridge(curves: np.ndarray, filled: np.ndarray) -> np.ndarray:
 def _peaks(curves: np.ndarray, filled: np.ndarray) -> np.ndarray:
     """The top of the parabola through each curve's highest filled bin and its neighbours."""
     top = np.where(filled, curves, -np.inf).argmax(axis=1)
-    before, at, after = np.take_along_axis(curves, (top[:, None] + [-1, 0, 1]) % N_BINS, axis=1).T
+    before, at, after = np.take_along_axis(curves, (top[:, None] + np.arange(-1, 2)) % N_BINS, axis=1).T
     bend = 2 * at - before - after
     shift = np.clip((after - before) / np.where(bend > 0, 2 * bend, np.inf), -0.5, 0.5)
     return wrap(GRID[top] + shift * (TURN / N_BINS))

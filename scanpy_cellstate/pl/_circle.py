@@ -226,7 +226,7 @@ def _rose(ax: Axes, phase: np.ndarray, n_bins: int, *, inner: float) -> None:
     from matplotlib.collections import PatchCollection
 
     counts = np.bincount(phase_bins(phase, n_bins) + 1, minlength=n_bins + 1)[1:]
-    outer = np.sqrt(inner**2 + (ROSE[1] ** 2 - inner**2) * counts / max(counts.max(), 1))
+    outer = np.sqrt(inner**2 + (ROSE[1] ** 2 - inner**2) * counts / counts.max(initial=1))
     edges = np.linspace(0, TURN, n_bins + 1)
     bars = [_sector(edges[i], edges[i + 1], inner, outer[i]) for i in np.flatnonzero(counts)]
     ax.add_collection(
